@@ -1,0 +1,170 @@
+package change
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+)
+
+// RowBuilder collects rows: each row gives one value to every Builder in Columns.
+type RowBuilder struct {
+	Columns []*Builder
+	names   []string
+}
+
+// NewRowBuilder returns an empty RowBuilder for at least one column.
+func NewRowBuilder(columns []Column) *RowBuilder {
+	r := &RowBuilder{}
+	for _, column := range columns {
+		r.Columns = append(r.Columns, NewBuilder(column.Type))
+		r.names = append(r.names, column.Name)
+	}
+	return r
+}
+
+// Len returns the number of rows.
+func (r *RowBuilder) Len() int { return r.Columns[0].Len() }
+
+// Size returns the bytes that the rows take.
+func (r *RowBuilder) Size() int {
+	size := 0
+	for _, column := range r.Columns {
+		size += column.size()
+	}
+	return size
+}
+
+// Finish returns the rows as a record batch and empties the RowBuilder.
+func (r *RowBuilder) Finish() arrow.RecordBatch {
+	length := r.Len()
+	fields := make([]arrow.Field, len(r.Columns))
+	arrays := make([]arrow.Array, len(r.Columns))
+	for i, column := range r.Columns {
+		fields[i] = column.presentType().ArrowField(r.names[i])
+		arrays[i] = column.Finish()
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(length))
+}
+
+// Project returns the given columns of rows, without a copy.
+func Project(rows arrow.RecordBatch, columns []int) arrow.RecordBatch {
+	fields := make([]arrow.Field, len(columns))
+	arrays := make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		fields[i], arrays[i] = rows.Schema().Field(column), rows.Column(column)
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows.NumRows())
+}
+
+// Count returns the number of rows in a record batch that may be nil.
+func Count(rows arrow.RecordBatch) int {
+	if rows == nil {
+		return 0
+	}
+	return int(rows.NumRows())
+}
+
+// cells reads the buffers of an array that a Builder made.
+type cells struct {
+	typ      Type
+	width    int
+	valid    []byte
+	data     []byte
+	offsets  []int32
+	children []cells
+}
+
+func newCells(t Type, data arrow.ArrayData) cells {
+	t, _ = t.Widen(data.DataType())
+	c := cells{typ: t, width: widths[t.Kind]}
+	buffers := data.Buffers()
+	if buffers[0] != nil {
+		c.valid = buffers[0].Bytes()
+	}
+	if c.width == 0 {
+		c.offsets = arrow.Int32Traits.CastFromBytes(buffers[1].Bytes())
+	}
+	for i, field := range t.Fields {
+		c.children = append(c.children, newCells(field.Type, data.Children()[i]))
+	}
+	if c.children == nil {
+		c.data = buffers[len(buffers)-1].Bytes()
+	}
+	return c
+}
+
+func (c *cells) null(row int) bool { return c.valid != nil && bitutil.BitIsNotSet(c.valid, row) }
+
+// copyTo appends one value to b.
+func (c *cells) copyTo(b *Builder, row int) {
+	switch {
+	case c.null(row):
+		b.AppendNull()
+	case c.children == nil && c.width > 1:
+		b.data = append(b.data, c.data[row*c.width:(row+1)*c.width]...)
+	case c.children == nil && c.width == 0:
+		b.AppendBytes(c.data[c.offsets[row]:c.offsets[row+1]])
+	case c.children == nil:
+		b.AppendBool(bitutil.BitIsSet(c.data, row))
+	case c.width == 0:
+		for element := c.offsets[row]; element < c.offsets[row+1]; element++ {
+			c.children[0].copyTo(b.children[0], int(element))
+		}
+		b.EndList()
+	default:
+		for i := range c.children {
+			c.children[i].copyTo(b.children[i], row)
+		}
+		b.EndStruct()
+	}
+}
+
+// gather appends the values at the given rows to b, which it sizes first; row none stands for NULL.
+func (c *cells) gather(b *Builder, rows []int32) {
+	size := c.width * len(rows)
+	if c.width == 0 && c.children == nil {
+		for _, row := range rows {
+			if row != None {
+				size += int(c.offsets[row+1] - c.offsets[row])
+			}
+		}
+	}
+	b.data = make([]byte, 0, size)
+	for _, row := range rows {
+		if row == None {
+			b.AppendNull()
+		} else {
+			c.copyTo(b, int(row))
+		}
+	}
+}
+
+// appendIdentity appends bytes that are equal exactly when two of the array's values are.
+func (c *cells) appendIdentity(buf []byte, row int) []byte {
+	if c.null(row) {
+		return append(buf, 0)
+	}
+	buf = append(buf, 1)
+	switch {
+	case c.children == nil && c.width > 1:
+		return append(buf, c.data[row*c.width:(row+1)*c.width]...)
+	case c.children == nil && c.width == 0:
+		value := c.data[c.offsets[row]:c.offsets[row+1]]
+		return append(binary.AppendUvarint(buf, uint64(len(value))), value...)
+	case c.children == nil:
+		return append(buf, c.data[row/8]>>(row%8)&1)
+	case c.width == 0:
+		buf = binary.AppendUvarint(buf, uint64(c.offsets[row+1]-c.offsets[row]))
+		for element := c.offsets[row]; element < c.offsets[row+1]; element++ {
+			buf = c.children[0].appendIdentity(buf, int(element))
+		}
+		return buf
+	default:
+		for i := range c.children {
+			buf = c.children[i].appendIdentity(buf, row)
+		}
+		return buf
+	}
+}

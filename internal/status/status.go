@@ -1,0 +1,62 @@
+// Package status holds what a running process says about itself. It is the body of GET /v1/status.
+package status
+
+// Report covers every pipeline of a process.
+type Report struct {
+	Pipelines []Pipeline `json:"pipelines"`
+}
+
+// PipelineState is what a pipeline is doing.
+type PipelineState string
+
+// The pipeline states.
+const (
+	Starting PipelineState = "starting"
+	Running  PipelineState = "running"
+	Retrying PipelineState = "retrying" // the source or destination failed, and is being tried again
+	Stopped  PipelineState = "stopped"  // it needs a person
+)
+
+// Pipeline is the state of one pipeline.
+type Pipeline struct {
+	Name  string        `json:"name"`
+	State PipelineState `json:"state"`
+	// Error says why the pipeline is Retrying or Stopped.
+	Error       string `json:"error,omitempty"`
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	// NotReady lists why the pipeline is not ready; it is empty when it is.
+	NotReady      []string `json:"not_ready,omitempty"`
+	LagSeconds    float64  `json:"lag_seconds"`
+	RetainedBytes int64    `json:"retained_bytes"`
+	Position      string   `json:"position"`
+	// Changes counts the row changes delivered since the process started.
+	Changes int64   `json:"changes"`
+	Tables  []Table `json:"tables"`
+}
+
+// TableState says whether a table's copy can be trusted.
+type TableState string
+
+// The table states.
+const (
+	Loading   TableState = "loading"   // in its first load: there is nothing to query
+	Live      TableState = "live"      // whole, and following the log
+	Reloading TableState = "reloading" // its old rows are served, and no longer change
+	Held      TableState = "held"      // set aside, with a reason and a remedy
+)
+
+// Table is the state of one table.
+type Table struct {
+	// Name is schema.table at the source; As is its name at the destination, where that differs.
+	Name   string     `json:"name"`
+	As     string     `json:"as,omitempty"`
+	State  TableState `json:"state"`
+	Reason string     `json:"reason,omitempty"`
+	Remedy string     `json:"remedy,omitempty"`
+	// Notes say what the copy leaves out or renames.
+	Notes []string `json:"notes,omitempty"`
+	// LoadedRows and EstimatedRows give the progress of a load. The estimate is zero when unknown.
+	LoadedRows    int64 `json:"loaded_rows,omitempty"`
+	EstimatedRows int64 `json:"estimated_rows,omitempty"`
+}
