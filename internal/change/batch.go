@@ -60,6 +60,4 @@ type Batch struct {
 	Committed time.Time
 	// Partial says that the batch ends inside a transaction, which the next batch continues.
 	Partial bool
-	// Full says that the batch ended at a limit, so more is probably waiting.
-	Full bool
 }

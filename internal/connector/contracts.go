@@ -4,7 +4,6 @@ package connector
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -21,7 +20,7 @@ type Reader interface {
 	// Drift says why rows may have changed with no event in the log between two descriptions of a
 	// table with the same columns and key. It returns "" if they cannot have.
 	Drift(ctx context.Context, before, now *change.Table) (string, error)
-	// NextChunk returns the chunk of at most limit rows that follows a cursor; a nil cursor starts
+	// NextChunk returns the chunk of at most limit rows that follows a cursor; an empty cursor starts
 	// the table. A table's chunks are disjoint and cover every key. A multiset is one chunk.
 	NextChunk(ctx context.Context, table *change.Table, after Cursor, limit int) (Chunk, error)
 	// Scan reads a chunk from a fresh snapshot, in record batches of about batchBytes.
@@ -40,9 +39,9 @@ type Listing struct {
 }
 
 // Cursor is a place in a table's key order. Only its Reader can interpret it, and it survives a restart.
-type Cursor json.RawMessage
+type Cursor string
 
-// Chunk is the rows after one cursor, up to and including another. A nil cursor is the table's edge.
+// Chunk is the rows after one cursor, up to and including another. An empty cursor is the table's edge.
 type Chunk struct {
 	After, Through Cursor
 }
@@ -92,7 +91,7 @@ type Log interface {
 }
 
 // Handle names what a Log uses on its source. Only that Log can interpret it.
-type Handle json.RawMessage
+type Handle string
 
 // Writer delivers one pipeline to a destination. One goroutine uses it at a time.
 type Writer interface {

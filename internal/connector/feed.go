@@ -173,7 +173,7 @@ func (f *Feed) Add(ctx context.Context, t *TableFeed, c change.Change, size int)
 		return nil
 	}
 	f.mu.Lock()
-	f.batch.Partial, f.batch.Full = true, true
+	f.batch.Partial = true
 	return f.handOver(ctx)
 }
 
@@ -182,8 +182,6 @@ func (f *Feed) Add(ctx context.Context, t *TableFeed, c change.Change, size int)
 func (f *Feed) Commit(ctx context.Context, position change.Position, at time.Time, more bool) error {
 	f.mu.Lock()
 	f.batch.Position, f.batch.Committed = position, at
-	// Stopping well short of the byte limit keeps all but huge transactions in one piece.
-	f.batch.Full = f.changes >= f.limits.Changes || f.bytes >= f.limits.Bytes/4*3
 	return f.settle(ctx, more)
 }
 
@@ -197,7 +195,9 @@ func (f *Feed) Advance(ctx context.Context, position change.Position) error {
 // settle is called with mu held, at a transaction boundary, and unlocks it.
 func (f *Feed) settle(ctx context.Context, more bool) error {
 	f.filling = more
-	if f.batch.Full || f.wanted && !more && !f.young() {
+	// Stopping well short of the byte limit keeps all but huge transactions in one piece.
+	full := f.changes >= f.limits.Changes || f.bytes >= f.limits.Bytes/4*3
+	if full || f.wanted && !more && !f.young() {
 		f.filling = false
 		return f.handOver(ctx)
 	}

@@ -1,0 +1,26 @@
+LINT_VERSION := v2.15.0
+LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build demo test lint bench soak
+
+build:
+	go build -o bin/logwake ./cmd/logwake
+
+demo: build
+	scripts/install-servers 18
+	bin/logwake demo
+
+test: lint
+	scripts/install-servers 14 18
+	go test -timeout 14m ./...
+
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run
+
+$(LINT):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+bench: build
+	scripts/install-servers 18
+	go run ./bench $(BENCH)

@@ -1,0 +1,6 @@
+package testbed
+
+import "syscall"
+
+// endWithParent keeps a server from outliving a test that was killed.
+func endWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGQUIT }
