@@ -1,0 +1,88 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var sourceSchemes = []string{"postgres", "postgresql"}
+
+const (
+	sourceForms      = "postgres://USER:PASSWORD@HOST:PORT/DATABASE"
+	destinationForms = `FILE.duckdb, duckdb:FILE or "memory:"`
+)
+
+// endpoint reads a URL with parse. Its errors never show the URL.
+func (d *decoder) endpoint(role string, target *string, parse func(string) (string, error)) func(field) {
+	return func(f field) {
+		f.key = role
+		if text, ok := d.filled(f, encodeInURL); ok {
+			var err error
+			if *target, err = parse(text); err != nil {
+				d.add(f.line, "%s: %v", role, err)
+			}
+		}
+	}
+}
+
+func (d *decoder) parseSource(text string) (string, error) {
+	if scheme := schemeOf(text); !slices.Contains(sourceSchemes, scheme) {
+		if _, err := d.parseDestination(text); err == nil {
+			return "", errors.New("this is a destination; the source comes first, as " + sourceForms)
+		}
+		return "", unsupported(text, sourceForms)
+	}
+	source, err := parseAddress(text)
+	if err != nil {
+		return "", err
+	}
+	d.secrets.addEscaped(source.password)
+	for name, value := range source.parameters() {
+		if secretParameter.MatchString(name) {
+			d.secrets.addEscaped(value)
+		}
+	}
+	return source.String(), nil
+}
+
+func (d *decoder) parseDestination(text string) (string, error) {
+	switch scheme := schemeOf(text); {
+	case strings.EqualFold(text, "memory:"):
+		return "memory:", nil
+	case scheme == "duckdb":
+		path := strings.TrimPrefix(text[len("duckdb:"):], "//")
+		if path == "" || path == ":memory:" || strings.HasSuffix(path, "/") {
+			return "", errors.New(`name a file after "duckdb:", or write "memory:"`)
+		}
+		return "duckdb:" + d.path(path), nil
+	case scheme == "" && strings.HasSuffix(strings.ToLower(text), ".duckdb"):
+		return "duckdb:" + d.path(text), nil
+	}
+	return "", unsupported(text, destinationForms)
+}
+
+func unsupported(text, forms string) error {
+	// Without the slashes, what precedes a colon may be part of a secret.
+	if scheme := schemeOf(text); scheme != "" && strings.HasPrefix(text[len(scheme):], "://") {
+		return fmt.Errorf("%s:// is not supported here; write %s", scheme, forms)
+	}
+	return errors.New("write " + forms)
+}
+
+func (d *decoder) parseWebhook(text string) (string, error) {
+	hook, err := parseAddress(text)
+	if err != nil || hook.hosts == "" || hook.scheme != "http" && hook.scheme != "https" {
+		return "", errors.New("write an https:// or http:// URL")
+	}
+	// A hook's token may be in any part of it, and errors often show only some parts.
+	d.secrets.add(text)
+	for _, part := range []string{hook.password, hook.query} {
+		d.secrets.addEscaped(part)
+	}
+	if len(hook.path) > 16 { // a shorter one, such as /alerts, is a common word and no token
+		d.secrets.addEscaped(hook.path)
+	}
+	return text, nil
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"logwake/internal/change"
+)
+
+// TableEntry is one entry under `tables`. Only Load and FromArgs make them.
+type TableEntry struct {
+	Pattern string
+	// Line is the entry's line in the file, or zero for an argument.
+	Line    int
+	Off     bool
+	Exclude []string
+	Types   map[string]change.Kind
+
+	parsed  pattern
+	hasMode bool
+	as      change.TableName // an empty part keeps the source's
+}
+
+// Matches reports whether the entry's pattern covers a table. Case counts.
+func (e *TableEntry) Matches(name change.TableName) bool {
+	return e.parsed.schema.matches(name.Schema) && e.parsed.name.matches(name.Name)
+}
+
+// Exact reports whether the pattern has no wildcard. A bare name may still match in several schemas.
+func (e *TableEntry) Exact() bool { return e.parsed.exact() }
+
+// TableRule is what a pipeline's entries, merged, say about one table.
+type TableRule struct {
+	// As is the table's name at the destination.
+	As      change.TableName
+	Exclude []string
+	Types   map[string]change.Kind
+}
+
+// Rule merges the entries that match a table: the most exact wins for each key, the later of two
+// equals, and every exclusion applies. Where no entry asks for any table, all are selected that
+// no entry turns off.
+func (p *Pipeline) Rule(name change.TableName) (rule TableRule, selected bool) {
+	matching := slices.DeleteFunc(slices.Clone(p.Tables), func(e TableEntry) bool { return !e.Matches(name) })
+	slices.SortStableFunc(matching, func(a, b TableEntry) int { return a.parsed.compare(b.parsed) })
+
+	rule.As = name
+	selected = len(matching) > 0 || !slices.ContainsFunc(p.Tables, func(e TableEntry) bool { return !e.Off })
+	for _, entry := range matching {
+		if entry.hasMode {
+			selected = !entry.Off
+		}
+		if entry.as.Name != "" {
+			rule.As = change.TableName{Schema: cmp.Or(entry.as.Schema, name.Schema), Name: entry.as.Name}
+		}
+		rule.Exclude = append(rule.Exclude, entry.Exclude...)
+		if rule.Types == nil {
+			rule.Types = maps.Clone(entry.Types)
+		} else {
+			maps.Copy(rule.Types, entry.Types)
+		}
+	}
+	slices.Sort(rule.Exclude)
+	rule.Exclude = slices.Compact(rule.Exclude)
+	return rule, selected
+}
