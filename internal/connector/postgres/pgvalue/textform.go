@@ -1,0 +1,111 @@
+package pgvalue
+
+import (
+	"encoding/hex"
+	"errors"
+	"net/netip"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"logwake/internal/change"
+)
+
+var errNotUTF8 = errors.New("the text is not valid UTF-8")
+
+// printers make the server's text form, which is ASCII for these types, out of the binary one.
+var printers = map[uint32]rewriteFunc{
+	pgtype.NumericOID:  printNumeric,
+	pgtype.InetOID:     printAddress,
+	pgtype.CIDROID:     printAddress,
+	pgtype.MacaddrOID:  printMAC,
+	pgtype.Macaddr8OID: printMAC,
+	pgtype.BitOID:      printBits,
+	pgtype.VarbitOID:   printBits,
+}
+
+// textFormDecoder plans the reading of a base type's text form into a Text, JSON or Bytes column.
+func textFormDecoder(t Type, kind change.Kind, db Database) Decoder {
+	isString := t.Class == String || t.Class == Enum || t.OID == pgtype.JSONOID || t.OID == pgtype.JSONBOID
+	// The server vouches only for strings: PostgreSQL 14 prints a "char" as its raw byte.
+	store := DecodeFunc(checkedText)
+	if kind == change.Bytes || isString && !db.RawText {
+		store = verbatim
+	}
+	switch printer := printers[t.OID]; {
+	case t.OID == pgtype.JSONBOID:
+		return Decoder{store, jsonbBinary(store)}
+	case isString:
+		return Decoder{store, store}
+	case printer != nil:
+		return Decoder{store, printer.then(verbatim)}
+	}
+	return Decoder{Text: store}
+}
+
+func verbatim(b *change.Builder, src []byte) error {
+	b.AppendBytes(src)
+	return nil
+}
+
+func checkedText(b *change.Builder, src []byte) error {
+	if !utf8.Valid(src) {
+		return errNotUTF8
+	}
+	return verbatim(b, src)
+}
+
+func jsonbBinary(store DecodeFunc) DecodeFunc {
+	const version = 1
+	return func(b *change.Builder, src []byte) error {
+		if len(src) == 0 || src[0] != version {
+			return errMalformed
+		}
+		return store(b, src[1:])
+	}
+}
+
+func printAddress(buf, src []byte) ([]byte, error) {
+	if len(src) < 4 {
+		return buf, errMalformed
+	}
+	bits, isCIDR, octets := int(src[1]), src[2] != 0, src[4:]
+	address, ok := netip.AddrFromSlice(octets)
+	if !ok || bits > address.BitLen() {
+		return buf, errMalformed
+	}
+	// Unlike netip, PostgreSQL prints an IPv4-compatible address with dots.
+	if address.Is6() && [12]byte(octets) == [12]byte{} && octets[12]|octets[13] != 0 {
+		buf = netip.AddrFrom4([4]byte(octets[12:])).AppendTo(append(buf, "::"...))
+	} else {
+		buf = address.AppendTo(buf)
+	}
+	if isCIDR || bits < address.BitLen() {
+		buf = strconv.AppendInt(append(buf, '/'), int64(bits), 10)
+	}
+	return buf, nil
+}
+
+func printMAC(buf, src []byte) ([]byte, error) {
+	if len(src) != 6 && len(src) != 8 {
+		return buf, errMalformed
+	}
+	for i := range src {
+		buf = append(hex.AppendEncode(buf, src[i:i+1]), ':')
+	}
+	return buf[:len(buf)-1], nil
+}
+
+func printBits(buf, src []byte) ([]byte, error) {
+	c := cursor{rest: src}
+	length := int(c.int32())
+	bits := c.take((length + 7) / 8)
+	if length < 0 || !c.done() {
+		return buf, errMalformed
+	}
+	for i := range length {
+		buf = append(buf, '0'+bits[i/8]>>(7-i%8)&1)
+	}
+	return buf, nil
+}
