@@ -28,7 +28,7 @@ func (d *decoder) section(f field, known keys) {
 		if read := known[entry.key]; read != nil {
 			read(entry)
 		} else {
-			d.add(entry.line, "unknown key %s in %s; %s", quote(entry.key), cutAtPassword(f.key), suggest(entry.key, slices.Sorted(maps.Keys(known))))
+			d.add(entry.line, "unknown key %s in %s; %s", quote(entry.key), f.key, suggest(entry.key, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }
@@ -39,7 +39,7 @@ func (d *decoder) subsection(known keys) func(field) {
 
 func (d *decoder) entries(f field) []field {
 	if f.value.shape == scalar || f.value.shape == list {
-		d.add(f.line, `%s must hold lines of "key: value", with a space after each colon and no dash in front`, cutAtPassword(f.key))
+		d.add(f.line, `%s must hold lines of "key: value", with a space after each colon and no dash in front`, f.key)
 	}
 	return f.value.fields
 }

@@ -65,7 +65,7 @@ func (d *decoder) serverKeys(s *Server) keys {
 func parseMemory(text string) (int64, error) {
 	size, err := parseSize(text)
 	if err == nil && size < leastMemory {
-		err = errors.New("Logwake needs at least 256MB")
+		err = errors.New("allow at least 256MB")
 	}
 	return size, err
 }

@@ -41,7 +41,12 @@ func (p *problems) err() error {
 }
 
 // quote shows text as the user wrote it, which may be a URL in the wrong place.
-func quote(text string) string { return strconv.Quote(cutAtPassword(text)) }
+func quote(text string) string {
+	if !variableSyntax.MatchString(text) || strings.Contains(text, "@") {
+		text = cutAtPassword(text)
+	}
+	return strconv.Quote(text)
+}
 
 // suggest offers the known word that was probably meant, or else all of them.
 func suggest(word string, known []string) string {

@@ -20,7 +20,7 @@ const (
 var (
 	secretParameter = regexp.MustCompile(`(?i)^(?:key|` + secretName + `)$`)
 	secretInURL     = regexp.MustCompile(`(?i)(://[^\s:/@"]*:)[^\s/"]+(@)|([?&](?:key|` + secretName + `)=)[^\s&"]+`)
-	passwordStart   = regexp.MustCompile(`(?i)://|` + secretName + `=`)
+	passwordStart   = regexp.MustCompile(`(?i):(?://)?|` + secretName + `=`)
 )
 
 // secrets holds every spelling of the values to hide, longest first so that none is cut by another.
@@ -56,7 +56,7 @@ func (c *Config) Redact(text string) string {
 
 // cutAtPassword ends text where a password could start, for text too malformed to say where one ends.
 func cutAtPassword(text string) string {
-	if start := passwordStart.FindStringIndex(text); start != nil {
+	if start := passwordStart.FindStringIndex(text); start != nil && start[1] < len(text) {
 		return text[:start[1]] + mask
 	}
 	return text

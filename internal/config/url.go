@@ -78,6 +78,9 @@ func Describe(url string) string {
 		a.password, a.query = "", ""
 		return a.String()
 	}
+	if schemeOf(url) == "duckdb" {
+		return url
+	}
 	return cutAtPassword(url)
 }
 

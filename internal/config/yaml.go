@@ -117,6 +117,7 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`\x{A0}`), "the line holds a no-break space: type a plain one"},
 	{regexp.MustCompile(`[\[{,:]\s*\$\{.*\}.*[\]}]`), `inside [ ] or { }, put quotes around "${NAME}"`},
 	{regexp.MustCompile(`:\s+\w+:\s*(#.*)?$`), `put quotes around a value that ends in a colon, as in "memory:"`},
 	{regexp.MustCompile(`^\s*(- )?\*`), "put quotes around a pattern that starts with *"},
@@ -158,11 +159,10 @@ func (b *treeBuilder) build(source ast.Node) *node {
 		n = b.build(source.Value)
 		b.anchors[source.Name.GetToken().Value] = n
 	case *ast.AliasNode:
-		name := source.Value.GetToken().Value
-		if anchored := b.anchors[name]; anchored != nil {
+		if anchored := b.anchors[source.Value.GetToken().Value]; anchored != nil {
 			return anchored
 		}
-		b.refuse(n.line, "%s is an alias of no anchor; put quotes around a value that starts with *", quote("*"+name))
+		b.refuse(n.line, "this alias has no anchor above it; put quotes around text that starts with *")
 	case *ast.TagNode:
 		if !strings.HasPrefix(source.Start.Value, "!!") {
 			b.refuse(n.line, "YAML tags are not supported; put quotes around a value that starts with !")
