@@ -1,0 +1,93 @@
+package query
+
+import (
+	"slices"
+
+	"logwake/internal/duck"
+	"logwake/internal/status"
+)
+
+// listing is what one pipeline says of one table.
+type listing struct {
+	status.Table
+	at       duck.Relation
+	pipeline int // an index into names.pipelines
+}
+
+func (n *names) listings() []listing {
+	var all []listing
+	for i, pipeline := range n.pipelines {
+		catalog := pipeline.Catalog()
+		for _, placed := range pipeline.Tables() {
+			at := duck.Relation{Catalog: catalog, Schema: placed.At.Schema, Name: placed.At.Name}
+			all = append(all, listing{Table: placed.Table, at: at, pipeline: i})
+		}
+	}
+	return all
+}
+
+func (n *names) withCurrentStates(tables []table) []table { return withStates(tables, n.listings()) }
+
+func withStates(tables []table, listings []listing) []table {
+	for i := range tables {
+		t := &tables[i]
+		t.listings = nil
+		for _, listed := range listings {
+			if t.is(listed.at) {
+				t.listings = append(t.listings, listed)
+			}
+		}
+	}
+	return tables
+}
+
+// writersOf returns the pipelines that list any of the tables. A pipeline that lists nothing may be still
+// starting, so it counts as a writer of the tables in its replica that no other lists.
+func (n *names) writersOf(tables []table) []Pipeline {
+	var writers []Pipeline
+	for i, pipeline := range n.pipelines {
+		if slices.ContainsFunc(tables, func(t table) bool {
+			if len(t.listings) == 0 {
+				return sameName(t.Catalog, pipeline.Catalog()) && len(pipeline.Tables()) == 0
+			}
+			return slices.ContainsFunc(t.listings, func(listed listing) bool { return listed.pipeline == i })
+		}) {
+			writers = append(writers, pipeline)
+		}
+	}
+	return writers
+}
+
+// checkStates refuses a request that one of the tables cannot answer truthfully.
+func checkStates(tables []table, r Request) error {
+	for _, t := range tables {
+		for _, listed := range t.listings {
+			if problem := listed.problem(t.stored, r); problem != "" {
+				return failf(ErrUnavailable, "table %s %s%s%s", spell(t.Schema, t.Name), problem,
+					prefixed(": ", listed.Reason), prefixed("; to mend it: ", listed.Remedy))
+			}
+		}
+	}
+	return nil
+}
+
+func (l listing) problem(stored bool, r Request) string {
+	switch {
+	case l.State == status.Held && !stored:
+		return "is held, and has not been loaded"
+	case l.State == status.Held && !r.Stale:
+		return "is held (a stale query reads its last rows)"
+	case l.State == status.Loading || !stored:
+		return "is still loading"
+	case l.State == status.Reloading && r.Fresh:
+		return "is reloading, and cannot be fresh until that ends"
+	}
+	return ""
+}
+
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
