@@ -136,7 +136,6 @@ func (c *cursor) open(conn *Conn, sql string, parameters []any) error {
 			return fmt.Errorf("%w: parameter %d: %w", ErrMalformed, i+1, err)
 		}
 	}
-	//nolint:staticcheck // The C API has no other way to stream.
 	if bindings.ExecutePreparedStreaming(c.prepared, &c.result) == mapping.StateError {
 		return resultError(&c.result)
 	}
