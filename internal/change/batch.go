@@ -60,4 +60,6 @@ type Batch struct {
 	Committed time.Time
 	// Partial says that the batch ends inside a transaction, which the next batch continues.
 	Partial bool
+	// Redefined says that the log hinted at a change to some table's definition.
+	Redefined bool
 }

@@ -240,38 +240,20 @@ func (f *folder) net(list []Change, delta *Delta) {
 }
 
 func (f *folder) takeIdentities(rows []int32) arrow.RecordBatch {
-	if len(rows) == 0 {
-		return nil
-	}
-	out := f.builder(f.identity)
-	for i, column := range f.identity {
-		f.cells[column].gather(out.Columns[i], rows)
-	}
-	return out.Finish()
+	return Take(f.table.Pick(f.identity), Project(f.rows, f.identity), rows)
 }
 
 func (f *folder) takeRows(slots []*slot) arrow.RecordBatch {
 	if len(slots) == 0 {
 		return nil
 	}
-	out := f.builder(f.table.AllColumns())
 	rows := make([]int32, len(slots))
-	for column := range f.cells {
+	return assemble(f.table.Columns, f.rows, func(column int) []int32 {
 		for i, s := range slots {
 			if rows[i] = s.row; s.patch != nil {
 				rows[i] = s.patch.sources[column]
 			}
 		}
-		f.cells[column].gather(out.Columns[column], rows)
-	}
-	return out.Finish()
-}
-
-// builder returns a RowBuilder for some columns, at the scales that the batch's rows have.
-func (f *folder) builder(indexes []int) *RowBuilder {
-	columns := f.table.Pick(indexes)
-	for i, index := range indexes {
-		columns[i].Type = f.cells[index].typ
-	}
-	return NewRowBuilder(columns)
+		return rows
+	})
 }

@@ -2,6 +2,8 @@ package change
 
 import (
 	"encoding/binary"
+	"encoding/hex"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -56,6 +58,43 @@ func Project(rows arrow.RecordBatch, columns []int) arrow.RecordBatch {
 		fields[i], arrays[i] = rows.Schema().Field(column), rows.Column(column)
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows.NumRows())
+}
+
+// Take returns a copy of the rows at the given indexes, or nil for none. columns describes rows.
+func Take(columns []Column, rows arrow.RecordBatch, indexes []int32) arrow.RecordBatch {
+	if len(indexes) == 0 {
+		return nil
+	}
+	return assemble(columns, rows, func(int) []int32 { return indexes })
+}
+
+// assemble builds rows column by column, each from the rows that pick names for it.
+func assemble(columns []Column, rows arrow.RecordBatch, pick func(column int) []int32) arrow.RecordBatch {
+	out := &RowBuilder{}
+	for i, column := range columns {
+		source := newCells(column.Type, rows.Column(i).Data())
+		out.Columns, out.names = append(out.Columns, source.gather(pick(i))), append(out.names, column.Name)
+	}
+	return out.Finish()
+}
+
+// KeyText writes a key as "id=7, region=eu", for messages and for recognising it in another batch.
+func KeyText(keys arrow.RecordBatch, row int) string {
+	parts := make([]string, keys.NumCols())
+	for i, column := range keys.Columns() {
+		text := column.ValueStr(row)
+		switch column := column.(type) {
+		case *array.Decimal128:
+			scale := column.DataType().(*arrow.Decimal128Type).Scale
+			if text = column.Value(row).ToString(scale); scale > 0 {
+				text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+			}
+		case *array.FixedSizeBinary:
+			text = hex.EncodeToString(column.Value(row))
+		}
+		parts[i] = keys.ColumnName(i) + "=" + text
+	}
+	return strings.Join(parts, ", ")
 }
 
 // Count returns the number of rows in a record batch that may be nil.
@@ -121,8 +160,9 @@ func (c *cells) copyTo(b *Builder, row int) {
 	}
 }
 
-// gather appends the values at the given rows to b, which it sizes first; row none stands for NULL.
-func (c *cells) gather(b *Builder, rows []int32) {
+// gather returns a Builder that has the values at the given rows; None stands for NULL.
+func (c *cells) gather(rows []int32) *Builder {
+	b := NewBuilder(c.typ)
 	size := c.width * len(rows)
 	if c.width == 0 && c.children == nil {
 		for _, row := range rows {
@@ -139,6 +179,7 @@ func (c *cells) gather(b *Builder, rows []int32) {
 			c.copyTo(b, int(row))
 		}
 	}
+	return b
 }
 
 // appendIdentity appends bytes that are equal exactly when two of the array's values are.

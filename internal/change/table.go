@@ -2,7 +2,10 @@
 // tables, types, rows, batches of changes, and the fold of a batch to one change per key.
 package change
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // TableName names a table. Both parts are exact: no quoting and no case folding.
 type TableName struct {
@@ -47,6 +50,14 @@ func (t *Table) AllColumns() []int {
 		all[i] = i
 	}
 	return all
+}
+
+// Column returns the column with the given ID.
+func (t *Table) Column(id int) (Column, bool) {
+	if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.ID == id }); i >= 0 {
+		return t.Columns[i], true
+	}
+	return Column{}, false
 }
 
 // Pick returns the columns at the given indexes.

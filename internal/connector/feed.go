@@ -143,6 +143,9 @@ func (f *Feed) Begin() {
 	f.mu.Unlock()
 }
 
+// Redefine notes, within a transaction, that a tracked table's definition may have changed.
+func (f *Feed) Redefine() { f.batch.Redefined = true }
+
 // Table returns where a tracked table's changes go, or nil if it has failed in this batch.
 func (f *Feed) Table(table *change.Table) *TableFeed {
 	t := f.tables[table]

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"unsafe"
 
+	bindings "github.com/duckdb/duckdb-go-bindings"
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
 
@@ -68,8 +69,7 @@ func (c *Conn) Strings(sql string, args ...string) ([][]string, error) {
 		return nil, err
 	}
 	var rows [][]string
-	for i := range mapping.ResultChunkCount(result) {
-		chunk := mapping.ResultGetChunk(result, i)
+	for chunk := bindings.FetchChunk(result); chunk.Ptr != nil; chunk = bindings.FetchChunk(result) {
 		chunkRows := make([][]string, mapping.DataChunkGetSize(chunk))
 		for column := range mapping.DataChunkGetColumnCount(chunk) {
 			data := mapping.VectorGetData(mapping.DataChunkGetVector(chunk, column))

@@ -1,6 +1,12 @@
 // Package status holds what a running process says about itself. It is the body of GET /v1/status.
 package status
 
+import (
+	"time"
+
+	"logwake/internal/change"
+)
+
 // Report covers every pipeline of a process.
 type Report struct {
 	Pipelines []Pipeline `json:"pipelines"`
@@ -59,4 +65,17 @@ type Table struct {
 	// LoadedRows and EstimatedRows give the progress of a load. The estimate is zero when unknown.
 	LoadedRows    int64 `json:"loaded_rows,omitempty"`
 	EstimatedRows int64 `json:"estimated_rows,omitempty"`
+	// Verifying says that the table is being compared with its source, and Verified how the last comparison ended.
+	Verifying bool          `json:"verifying,omitempty"`
+	Verified  *Verification `json:"verified,omitempty"`
+}
+
+// Verification is the result of comparing one table with its source.
+type Verification struct {
+	Table string    `json:"table"`
+	At    time.Time `json:"at"`
+	// Error says why the table could not be compared.
+	Error string `json:"error,omitempty"`
+	change.Difference
+	Repaired bool `json:"repaired,omitempty"`
 }

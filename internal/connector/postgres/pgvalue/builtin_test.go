@@ -229,8 +229,8 @@ func TestEncodings(t *testing.T) {
 		s.column(t, "text").requireReads(t, "é", "é")
 		for declaration, literal := range map[string]string{"text": "\xff", "text[]": "{\xff}", "jsonb": "\"\xff\"", "public.raw": "\xff"} {
 			c := s.column(t, declaration)
-			c.requireRefuses(t, literal, errNotUTF8)
-			c.overridden(change.Text).requireRefuses(t, literal, errNotUTF8)
+			c.requireRefuses(t, literal, ErrNotUTF8)
+			c.overridden(change.Text).requireRefuses(t, literal, ErrNotUTF8)
 			got, err := c.overridden(change.Bytes).read(t, literal)
 			require.NoError(t, err)
 			require.Contains(t, got, "ff")

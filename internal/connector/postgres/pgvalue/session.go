@@ -31,10 +31,3 @@ type Database struct {
 	// A Session prints the stored integer with two, whatever this is.
 	MoneyScale int32
 }
-
-// TextForm returns SQL for the text form of an expression: what the log carries and Decoder.Text
-// reads. A cast to text is not that: it prints bool, char(n), inet and xml differently.
-func TextForm(expression string) string {
-	// IS NULL would also be true of a composite whose fields are all NULL.
-	return "CASE WHEN num_nulls(" + expression + ") = 0 THEN concat(" + expression + ") END"
-}

@@ -12,7 +12,11 @@ import (
 	"logwake/internal/change"
 )
 
-var errNotUTF8 = errors.New("the text is not valid UTF-8")
+// ErrNotUTF8 is the error of text that only a Bytes column can hold.
+var ErrNotUTF8 = errors.New("the text is not valid UTF-8")
+
+// ErrUnknownLabel says that an enum has, or once had, a label that its Type does not list.
+var ErrUnknownLabel = errors.New("the enum's labels changed")
 
 // printers make the server's text form, which is ASCII for these types, out of the binary one.
 var printers = map[uint32]rewriteFunc{
@@ -33,6 +37,9 @@ func textFormDecoder(t Type, kind change.Kind, db Database) Decoder {
 	if kind == change.Bytes || isString && !db.RawText {
 		store = verbatim
 	}
+	if t.Class == Enum {
+		store = labelOf(t, store)
+	}
 	switch printer := printers[t.OID]; {
 	case t.OID == pgtype.JSONBOID:
 		return Decoder{store, jsonbBinary(store)}
@@ -51,9 +58,24 @@ func verbatim(b *change.Builder, src []byte) error {
 
 func checkedText(b *change.Builder, src []byte) error {
 	if !utf8.Valid(src) {
-		return errNotUTF8
+		return ErrNotUTF8
 	}
 	return verbatim(b, src)
+}
+
+// labelOf refuses other labels than t's. One that was added and renamed since would otherwise stay
+// in the copy under its old name.
+func labelOf(t Type, store DecodeFunc) DecodeFunc {
+	known := map[string]bool{}
+	for _, label := range t.Labels {
+		known[label] = true
+	}
+	return func(b *change.Builder, src []byte) error {
+		if !known[string(src)] && !known[storable(string(src))] {
+			return ErrUnknownLabel
+		}
+		return store(b, src)
+	}
 }
 
 func jsonbBinary(store DecodeFunc) DecodeFunc {

@@ -3,7 +3,6 @@ package pgvalue
 import (
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"logwake/internal/change"
@@ -64,7 +63,6 @@ func TestUserTypes(t *testing.T) {
 			literal, want := splitCase(test.value)
 			c.requireReads(t, literal, want)
 		}
-		require.Nil(t, s.cell(t, pgx.TextFormatCode, "SELECT "+TextForm("NULL::item")))
 	})
 }
 

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"logwake/internal/change"
+	"logwake/internal/server/httpapi"
+	"logwake/internal/status"
+)
+
+// Status implements httpapi.Backend.
+func (p *process) Status() status.Report {
+	var report status.Report
+	for _, m := range p.pipelines {
+		pipeline := m.Status()
+		if pipeline.Error != "" {
+			pipeline.Error, pipeline.NotReady[0] = p.config.Redact(pipeline.Error), p.config.Redact(pipeline.NotReady[0])
+		}
+		report.Pipelines = append(report.Pipelines, pipeline)
+	}
+	return report
+}
+
+// controlRequest is the body of a control verb. Tables are named as status names them.
+type controlRequest struct {
+	Tables []string `json:"tables"`
+	Repair bool     `json:"repair,omitempty"`
+}
+
+// Control implements httpapi.Backend.
+func (p *process) Control(ctx context.Context, pipeline, verb string, body []byte) (any, error) {
+	i := slices.IndexFunc(p.pipelines, func(m *member) bool { return m.config.Name == pipeline })
+	if i < 0 {
+		return nil, fmt.Errorf("%w: there is no pipeline %s", httpapi.ErrNotFound, pipeline)
+	}
+	m := p.pipelines[i]
+	var request controlRequest
+	if len(body) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&request); err != nil {
+			return nil, fmt.Errorf("%w: %w", httpapi.ErrBadRequest, err)
+		}
+	}
+	known := m.TableNames()
+	var tables []change.TableName
+	for _, name := range request.Tables {
+		j := slices.IndexFunc(known, func(t change.TableName) bool { return t.String() == name })
+		if j < 0 {
+			return nil, fmt.Errorf("%w: the pipeline has no table %s", httpapi.ErrNotFound, name)
+		}
+		tables = append(tables, known[j])
+	}
+	switch {
+	case verb == "verify" && tables == nil:
+		return m.Verify(ctx, known, request.Repair)
+	case verb == "verify":
+		return m.Verify(ctx, tables, request.Repair)
+	case verb == "reload" && tables == nil:
+		return nil, fmt.Errorf(`%w: name the tables, as in {"tables": ["public.orders"]}`, httpapi.ErrBadRequest)
+	case verb == "reload":
+		return request, m.Reload(ctx, tables)
+	}
+	return nil, fmt.Errorf("%w: the verbs are reload and verify", httpapi.ErrNotFound)
+}

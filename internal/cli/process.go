@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"logwake/internal/config"
+	"logwake/internal/connector"
+	"logwake/internal/duck"
+	"logwake/internal/pipeline"
+)
+
+// process is a config put together: one DuckDB, and a pipeline for each entry.
+type process struct {
+	config    *config.Config
+	terminal  *terminal
+	logger    *slog.Logger
+	db        *duck.DB
+	pipelines []*member
+}
+
+// member is one pipeline with its two ends.
+type member struct {
+	*pipeline.Pipeline
+	config  *config.Pipeline
+	source  connector.Source
+	replica Replica
+	catalog string
+}
+
+// Catalog implements query.Pipeline.
+func (m *member) Catalog() string { return m.catalog }
+
+type purpose int
+
+const (
+	toFollow purpose = iota
+	toRunOnce
+	toLook
+)
+
+// assemble connects to nothing and makes no file.
+func assemble(connectors Connectors, settings *config.Config, logFormat string, purpose purpose) (*process, error) {
+	p := &process{config: settings, terminal: &terminal{}}
+	p.logger = newLogger(p.terminal, logFormat, settings.Redact)
+	budget := divideMemory(settings.Server.Memory, len(settings.Pipelines))
+	debug.SetMemoryLimit(budget.goHeap)
+
+	options := duck.Options{MemoryLimit: budget.duckDB, SpillDir: filepath.Join(settings.Server.DataDir, fmt.Sprint("spill-", os.Getpid()))}
+	for _, entry := range settings.Pipelines {
+		if path := replicaPath(entry); path != duck.Memory {
+			options.Files = append(options.Files, path)
+		}
+	}
+	var err error
+	if p.db, err = duck.Open(options); err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	for _, entry := range settings.Pipelines {
+		path, logger := replicaPath(entry), p.logger
+		if len(settings.Pipelines) > 1 || logFormat == "json" {
+			logger = logger.With("pipeline", entry.Name)
+		}
+		m := &member{config: entry, replica: connectors.Replica(p.db, path, entry.Name, purpose == toLook && path != duck.Memory)}
+		m.source, err = connectors.Sources.Open(entry.From, connector.SourceOptions{
+			Pipeline: entry.Name, Home: host + ":" + path, Slot: entry.Slot, Publication: entry.Publication,
+			Temporary: path == duck.Memory, Logger: logger,
+		})
+		if err != nil {
+			p.close()
+			return nil, wrongCall{p.redact(err)}
+		}
+		m.Pipeline = pipeline.New(entry, m.source, m.replica, pipeline.Options{
+			Once: purpose == toRunOnce, Temporary: path == duck.Memory, BatchBytes: budget.batch,
+			Source: config.Describe(entry.From), Destination: config.Describe(cmp.Or(entry.To, "memory:")), Logger: logger,
+		})
+		p.pipelines = append(p.pipelines, m)
+	}
+	return p, nil
+}
+
+func replicaPath(entry *config.Pipeline) string {
+	if path, isFile := strings.CutPrefix(entry.To, "duckdb:"); isFile {
+		return path
+	}
+	return duck.Memory
+}
+
+func (p *process) close() {
+	for _, m := range p.pipelines {
+		m.replica.Close()
+		m.source.Close()
+	}
+	p.db.Close()
+}
+
+func (p *process) redact(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(p.config.Redact(err.Error()))
+}
+
+// memoryBudget divides what the process may use. The rest is for the program itself, and for what
+// DuckDB allocates beyond its limit.
+type memoryBudget struct {
+	duckDB, goHeap int64
+	batch          int
+}
+
+func divideMemory(total int64, pipelines int) memoryBudget {
+	if total == 0 {
+		machine, _ := memlimit.FromSystem()
+		if container, err := memlimit.FromCgroup(); err == nil {
+			machine = min(machine, container)
+		}
+		total = max(int64(machine/4), 512<<20)
+	}
+	return memoryBudget{duckDB: total * 40 / 100, goHeap: total * 25 / 100, batch: int(min(64<<20, total/32/int64(pipelines)))}
+}

@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"logwake/internal/connector"
+	"logwake/internal/query"
+	"logwake/internal/server/httpapi"
+	"logwake/internal/status"
+)
+
+func runCommand(connectors Connectors) *cobra.Command {
+	var s settings
+	var once bool
+	command := &cobra.Command{
+		Use:   "run [SOURCE [DESTINATION]]",
+		Short: "Load the source's tables, follow its log, and answer SQL",
+		Long: "Load the source's tables, follow its log, and answer SQL.\n\n" +
+			"With no destination it is a trial: the replica is in memory, and nothing stays on the source.\n" +
+			"With no arguments it reads " + defaultConfig + ".",
+		Example: "  logwake run postgres://cdc@db.example.com/shop replica.duckdb",
+		RunE: action(func(ctx context.Context, args []string) error {
+			settings, err := s.load(args)
+			if err != nil {
+				return err
+			}
+			purpose := toFollow
+			if once {
+				purpose, settings.Server.HTTP = toRunOnce, ""
+			}
+			p, err := assemble(connectors, settings, s.logFormat, purpose)
+			if err != nil {
+				return err
+			}
+			defer p.close()
+			if err := p.run(ctx, s.logFormat); err != nil || !once {
+				return err
+			}
+			return p.judgeOnce(ctx)
+		}),
+	}
+	s.bind(command)
+	command.Flags().BoolVar(&once, "once", false, "deliver all that is committed now, then exit; opens no port")
+	return command
+}
+
+// run checks everything before it changes anything, and returns when every pipeline has ended.
+func (p *process) run(ctx context.Context, logFormat string) error {
+	listener, problems, err := p.listen()
+	if err != nil {
+		return err
+	}
+	if listener != nil {
+		defer listener.Close()
+	}
+	for _, findings := range p.checkAll(ctx) {
+		problems = append(problems, findings.Problems...)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	if err := p.admit(problems, logFormat); err != nil {
+		return err
+	}
+	for _, m := range p.pipelines {
+		if m.catalog, err = m.replica.Attach(); err != nil {
+			return err
+		}
+	}
+	if listener != nil {
+		defer p.serve(listener)()
+	}
+
+	showing, stopShowing := context.WithCancel(ctx)
+	var progress, running sync.WaitGroup
+	progress.Go(func() { p.showProgress(showing, logFormat == "text" && isTerminal(os.Stderr)) })
+	failures := make([]error, len(p.pipelines))
+	for i, m := range p.pipelines {
+		running.Go(func() {
+			if failures[i] = m.Run(ctx); failures[i] != nil && len(p.pipelines) > 1 {
+				failures[i] = fmt.Errorf("%s: %w", m.config.Name, failures[i])
+			}
+		})
+	}
+	running.Wait()
+	stopShowing()
+	progress.Wait()
+	return p.redact(errors.Join(failures...))
+}
+
+// admit reports the problems found, and returns an error if any of them blocks the run.
+func (p *process) admit(problems []*connector.Problem, logFormat string) error {
+	blocked := slices.ContainsFunc(problems, (*connector.Problem).Blocks)
+	if blocked && logFormat == "text" {
+		return p.printProblems(os.Stderr, problems)
+	}
+	for _, problem := range problems {
+		details := []any{}
+		if problem.Remedy != "" {
+			details = []any{"fix", problem.Remedy}
+		}
+		if problem.Severity == connector.Warning {
+			p.logger.Warn(problem.Cause, details...)
+		} else if blocked {
+			p.logger.Error(problem.Cause, details...)
+		}
+	}
+	if blocked {
+		return p.printProblems(io.Discard, problems)
+	}
+	return nil
+}
+
+// serve answers HTTP until the function that it returns is called.
+func (p *process) serve(listener net.Listener) (stop func()) {
+	pipelines := make([]query.Pipeline, len(p.pipelines))
+	for i, m := range p.pipelines {
+		pipelines[i] = m
+	}
+	queries, keys := query.New(p.db, pipelines, query.Limits{}), p.config.Server.Keys
+	server := &http.Server{
+		Handler:           httpapi.New(httpapi.Options{Queries: queries, Backend: p, ReadKeys: keys.Read, WriteKeys: keys.Write, Redact: p.config.Redact}),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(p.logger.Handler(), slog.LevelDebug),
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			p.logger.Error("the HTTP server failed", "because", err)
+		}
+	}()
+	p.logger.Info("answering SQL", "http", listener.Addr())
+	return func() {
+		_ = server.Close()
+		queries.Close()
+	}
+}
+
+// judgeOnce fails a run with --once that left anything undelivered.
+func (p *process) judgeOnce(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return errors.New("stopped before everything was delivered")
+	}
+	var held []error
+	for _, pipeline := range p.Status().Pipelines {
+		for _, t := range pipeline.Tables {
+			if t.State == status.Held {
+				held = append(held, &connector.Problem{Cause: t.Name + " is held: " + t.Reason, Remedy: t.Remedy})
+			}
+		}
+		p.logger.Info("delivered", "tables", len(pipeline.Tables), "changes", pipeline.Changes, "in", time.Since(started).Round(time.Millisecond))
+	}
+	return errors.Join(held...)
+}

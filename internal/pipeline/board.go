@@ -1,0 +1,268 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"logwake/internal/change"
+	"logwake/internal/connector"
+	"logwake/internal/status"
+)
+
+// board is where a pipeline's goroutine meets the others: it shows its state here, and takes requests.
+type board struct {
+	began   time.Time
+	wake    chan struct{}                    // tells the session to look at the requests
+	observe func(before, after status.Table) // called for each table whose state is shown to change
+
+	mu        sync.Mutex
+	changed   chan struct{} // closed and replaced at every change
+	state     status.PipelineState
+	failure   error
+	interrupt context.CancelCauseFunc // ends the present session
+
+	tables  []status.Placed // never modified once set
+	index   map[change.TableName]int
+	retired map[change.TableName]bool
+	loaded  map[change.TableName]int64 // rows since the tables were last shown
+
+	position       change.Position // empty until the log has been heard
+	catalogChecked time.Time
+	changes        int64
+	lag            lagClock
+	measured       connector.Measurement
+
+	requests      []*request
+	catalogWanted bool
+}
+
+// update makes a change, and wakes those who wait for one.
+func (b *board) update(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+	close(b.changed)
+	b.changed = make(chan struct{})
+}
+
+// await returns when done, which is called with the lock held, is true, or the pipeline has stopped.
+func (b *board) await(ctx context.Context, done func(*board) bool) error {
+	for {
+		b.mu.Lock()
+		ok, changed, stopped, failure := done(b), b.changed, b.state == status.Stopped, b.failure
+		b.mu.Unlock()
+		switch {
+		case ok:
+			return nil
+		case stopped:
+			return errors.Join(errors.New("the pipeline has stopped"), failure)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), failure)
+		}
+	}
+}
+
+func (b *board) setState(state status.PipelineState, failure error) {
+	b.update(func() { b.state, b.failure, b.position = state, failure, "" })
+}
+
+func (b *board) setInterrupt(interrupt context.CancelCauseFunc) {
+	b.update(func() { b.interrupt = interrupt })
+}
+
+func describe(t *table) status.Placed {
+	shown := status.Placed{At: t.As, Table: status.Table{Name: t.Name.String(), State: t.state(), Notes: t.notes, Verified: t.Verified}}
+	if t.As != t.Name && t.As != (change.TableName{}) {
+		shown.As = t.As.String()
+	}
+	switch l := t.Load; {
+	case t.Retired != "":
+		shown.Reason = t.Retired + ", so this copy no longer changes"
+	case t.Hold != nil:
+		shown.Reason, shown.Remedy = t.Hold.Cause, t.Hold.Remedy
+	case l != nil:
+		shown.Reason, shown.LoadedRows, shown.Verifying = l.Reason, l.Rows, l.Verify
+		if l.waiting != "" {
+			shown.Reason = "waiting: " + l.waiting
+		}
+		if t.listing != nil {
+			shown.EstimatedRows = t.listing.Rows
+		}
+	}
+	return shown
+}
+
+// showTables shows the tables as they are committed.
+func (b *board) showTables(st *state) { b.show(st, false) }
+
+// showSetbacks shows the tables ahead of a commit, but for those that it turns live.
+func (b *board) showSetbacks(st *state) { b.show(st, true) }
+
+func (b *board) show(st *state, early bool) {
+	var moves [][2]status.Table
+	b.update(func() {
+		tables, index, retired := make([]status.Placed, 0, len(st.tables)), map[change.TableName]int{}, map[change.TableName]bool{}
+		for _, t := range st.sorted() {
+			shown, before := describe(t), b.table(t.Name)
+			if early && shown.State == status.Live && before.State != "" {
+				shown.Table = before
+			}
+			retired[t.Name] = t.Retired != ""
+			if b.index != nil && (before.State != shown.State || before.Reason != shown.Reason || before.Verifying != shown.Verifying) {
+				moved := shown.Table
+				if retired[t.Name] {
+					moved.State = ""
+				}
+				moves = append(moves, [2]status.Table{before, moved})
+			}
+			index[t.Name], tables = len(tables), append(tables, shown)
+		}
+		b.tables, b.index, b.retired = tables, index, retired
+		clear(b.loaded)
+	})
+	for _, move := range moves {
+		b.observe(move[0], move[1])
+	}
+}
+
+// table is called with the lock held.
+func (b *board) table(name change.TableName) status.Table {
+	if i, ok := b.index[name]; ok {
+		return b.tables[i].Table
+	}
+	return status.Table{}
+}
+
+func (b *board) showProgress(position change.Position, catalogChecked time.Time) {
+	b.update(func() {
+		b.state, b.failure, b.position, b.catalogChecked = status.Running, nil, position, catalogChecked
+		b.lag.advance(position)
+	})
+}
+
+func (b *board) countChanges(n int, committed time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.changes += int64(n)
+	b.lag.noteCommit(committed)
+}
+
+func (b *board) countLoaded(name change.TableName, rows int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.loaded[name] += rows
+}
+
+// wantCatalog is called with the lock held.
+func (b *board) wantCatalog() {
+	b.catalogWanted = true
+	b.nudge()
+}
+
+func (b *board) nudge() {
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (b *board) enqueue(r *request) {
+	b.update(func() { b.requests = append(b.requests, r) })
+	b.nudge()
+}
+
+func (b *board) dequeue(r *request) {
+	b.update(func() { b.requests = slices.DeleteFunc(b.requests, func(queued *request) bool { return queued == r }) })
+}
+
+// takeRequests returns the requests, which stay queued for a later session until they are answered.
+func (b *board) takeRequests() (requests []*request, catalogWanted bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	catalogWanted, b.catalogWanted = b.catalogWanted, false
+	return slices.Clone(b.requests), catalogWanted
+}
+
+func (b *board) answer(requests []*request) {
+	for _, r := range requests {
+		close(r.done)
+		b.dequeue(r)
+	}
+}
+
+// Tables returns every table that has a place at the destination, retired ones too.
+func (p *Pipeline) Tables() []status.Placed {
+	p.board.mu.Lock()
+	defer p.board.mu.Unlock()
+	return p.board.tables
+}
+
+// StoredTables is Tables for a pipeline that is not running.
+func StoredTables(stored connector.State) ([]status.Placed, error) {
+	st, err := decodeState(stored)
+	if err != nil {
+		return nil, err
+	}
+	var tables []status.Placed
+	for _, t := range st.sorted() {
+		tables = append(tables, describe(t))
+	}
+	return tables, nil
+}
+
+// TableNames returns the source's names of the tables that are being copied.
+func (p *Pipeline) TableNames() []change.TableName {
+	b := p.board
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.listed()
+}
+
+func (b *board) listed() []change.TableName {
+	names := make([]change.TableName, len(b.tables))
+	for name, i := range b.index {
+		names[i] = name
+	}
+	return slices.DeleteFunc(names, func(name change.TableName) bool { return b.retired[name] })
+}
+
+// Status returns the pipeline's state.
+func (p *Pipeline) Status() status.Pipeline {
+	b := p.board
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	lag := b.lag.read(b.state == status.Running)
+	report := status.Pipeline{
+		Name: p.config.Name, State: b.state, Source: p.options.Source, Destination: p.options.Destination,
+		LagSeconds: lag.Round(time.Millisecond).Seconds(), RetainedBytes: b.measured.Retained,
+		Position: string(b.position), Changes: b.changes, Tables: []status.Table{},
+	}
+	if b.failure != nil {
+		report.Error = b.failure.Error()
+	}
+	switch {
+	case b.failure != nil:
+		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s: %s", b.state, report.Error))
+	case b.state != status.Running:
+		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s", b.state))
+	case !b.lag.caughtUpOnce():
+		report.NotReady = append(report.NotReady, "it is catching up")
+	case lag >= p.config.ReadyLag:
+		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s behind", lag.Round(100*time.Millisecond)))
+	}
+	for _, name := range b.listed() {
+		t := b.table(name)
+		t.LoadedRows += b.loaded[name]
+		if report.Tables = append(report.Tables, t); t.State != status.Live {
+			report.NotReady = append(report.NotReady, fmt.Sprintf("%s is %s", t.Name, t.State))
+		}
+	}
+	return report
+}

@@ -1,0 +1,306 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"logwake/internal/change"
+	"logwake/internal/config"
+	"logwake/internal/connector"
+)
+
+// The catalog is checked at most this often unasked, and takes at most this share of the time.
+const (
+	catalogEvery = time.Second
+	catalogShare = 200
+)
+
+// checkCatalog brings the tables in line with the source's catalog. It notices what the log does
+// not carry: new, dropped and swapped tables, rewrites, lost replica identities.
+//
+// A change of columns is followed in place only before the log is opened, so that one description
+// reads a whole session's changes. Met later, it ends the session with errRewind.
+func (s *session) checkCatalog(ctx context.Context) error {
+	began := time.Now()
+	listings, err := s.source.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	if s.settled && slices.Equal(listings, s.listings) {
+		s.catalogChecked, s.catalogDue = began, time.Now().Add(min(max(catalogEvery, catalogShare*time.Since(began)), 10*catalogEvery))
+		return nil
+	}
+	choices := s.choose(listings, s.state)
+	if wanted, differs := toCapture(listings, choices); differs || s.listings == nil {
+		if err := s.source.Capture(ctx, wanted); err != nil {
+			return err
+		}
+		if listings, err = s.source.Tables(ctx); err != nil {
+			return err
+		}
+		choices = s.choose(listings, s.state)
+	}
+	if err := s.followRenames(ctx, choices); err != nil {
+		return err
+	}
+	chosen := map[change.TableName]bool{}
+	s.settled = true
+	for _, c := range choices {
+		chosen[c.table.Name] = true
+		if err := s.reconcile(ctx, c); err != nil {
+			return err
+		}
+	}
+	// A table that has to leave the publication may have been locked.
+	for _, listing := range listings {
+		if t := s.tables[listing.Table.Name]; listing.Captured && chosen[listing.Table.Name] && t.Hold != nil && t.Hold.Kind == heldByCatalog {
+			s.settled = false
+		}
+	}
+	s.noticeDepartures(listings, choices, chosen)
+	s.listings, s.catalogChecked, s.catalogDue = listings, began, time.Now().Add(catalogEvery)
+	s.reshown = true
+	s.track()
+	return nil
+}
+
+// toCapture returns the tables that the log should carry, and whether it carries others now.
+func toCapture(listings []*connector.Listing, choices []*choice) (wanted []*change.Table, differs bool) {
+	for _, c := range choices {
+		if c.obstacle() == nil {
+			wanted = append(wanted, c.table)
+			differs = differs || !c.listing.Captured
+		}
+	}
+	captured := 0
+	for _, listing := range listings {
+		if listing.Captured {
+			captured++
+		}
+	}
+	return wanted, differs || captured != len(wanted)
+}
+
+// followRenames moves a copy whose table has a new name, at the source or in the config. Where
+// either name is still in use, as in a swap, each name keeps its copy and is reloaded instead.
+func (s *session) followRenames(ctx context.Context, choices []*choice) error {
+	vacated := map[string]*table{}
+	for _, t := range s.tables {
+		if t.Following {
+			vacated[t.Source.ID] = t
+		}
+	}
+	occupied := map[change.TableName]*table{}
+	for _, c := range choices {
+		if t := s.tables[c.table.Name]; t != nil && t.Retired == "" {
+			if occupied[s.fold(t.As)] = t; t.Following {
+				delete(vacated, t.Source.ID)
+			}
+		}
+	}
+	moves := map[*choice]*table{}
+	var names []change.TableName
+	for _, c := range choices {
+		t := s.tables[c.table.Name]
+		if t == nil || t.Retired != "" {
+			t = vacated[c.table.ID]
+		}
+		if t == nil || !t.Following || c.obstacle() != nil || t.Name == c.table.Name && t.As == c.as {
+			continue
+		}
+		if other := occupied[s.fold(c.as)]; other == nil || other == t {
+			moves[c], names = t, append(names, c.as)
+		}
+	}
+	if len(moves) == 0 {
+		return nil
+	}
+	if s.tx != nil {
+		return errRewind // names are claimed outside a transaction
+	}
+	refused, err := s.writer.Claim(ctx, names, false)
+	if err != nil {
+		return err
+	}
+	for c, t := range moves {
+		if refused[c.as] != nil {
+			continue
+		}
+		s.logger.Info("renamed", "table", t.Name, "to", c.as)
+		if t.As != c.as {
+			renamed := new(*t.Copy)
+			renamed.Name = c.as
+			if err := s.alter(ctx, t, renamed, nil); err != nil {
+				return err
+			}
+		}
+		if t.Name != c.table.Name {
+			s.tables[t.Name] = &table{Name: t.Name, Retired: "it was renamed to " + c.table.Name.String(), dirty: true}
+			t.Name, s.tables[c.table.Name] = c.table.Name, t
+		}
+		t.Asked, t.As, t.dirty = c.asked, c.as, true
+		if t.Load != nil {
+			s.restartLoad(t)
+		}
+	}
+	return nil
+}
+
+// reconcile makes one table's move.
+func (s *session) reconcile(ctx context.Context, c *choice) error {
+	t := s.tables[c.table.Name]
+	if t == nil {
+		t = &table{Name: c.table.Name, Load: &load{}}
+		s.tables[t.Name] = t
+	}
+	s.takeNotes(t, c)
+	if t.As != c.as || t.Asked != c.asked {
+		s.reload(t, "its name at the destination changed")
+		t.Asked, t.As, t.Copy = c.asked, c.as, nil
+	}
+	if obstacle := c.obstacle(); obstacle != nil {
+		s.hold(t, heldByCatalog, obstacle)
+		return nil
+	}
+	s.settled = s.settled && c.listing.Captured
+
+	before, now := t.Source, c.table
+	sameColumns := before != nil && before.ID == now.ID && reflect.DeepEqual(before.Columns, now.Columns)
+	if !maps.Equal(t.Excluded, c.excluded) {
+		t.Excluded, t.dirty = c.excluded, true
+	}
+	switch {
+	case t.Retired != "":
+		s.reload(t, "it is selected again")
+	case t.Hold == nil:
+	case t.Hold.Kind == heldByCatalog, t.Hold.Kind == heldByValue && !sameColumns,
+		t.Hold.Kind == heldByPolicy && s.config.OnSchemaChange == config.SchemaFollow:
+		s.reload(t, "what held it has changed")
+	}
+	if sameColumns && before.Name == now.Name && slices.Equal(before.Key, now.Key) && bytes.Equal(before.Native, now.Native) {
+		return nil
+	}
+	t.dirty, t.misfits = true, 0
+	if t.Following || t.staging() {
+		return s.evolve(ctx, t, now, sameColumns)
+	}
+	t.Source = now
+	return nil
+}
+
+func (s *session) takeNotes(t *table, c *choice) {
+	var notes []string
+	for _, problem := range c.problems {
+		if problem.Severity == connector.Warning {
+			notes = append(notes, problem.Cause)
+			if s.listings != nil && !slices.Contains(t.notes, problem.Cause) {
+				s.logger.Warn(problem.Cause, "table", t.Name)
+			}
+		}
+	}
+	t.listing, t.notes = c.listing, notes
+}
+
+// evolve takes a table that the log is feeding to a new description.
+func (s *session) evolve(ctx context.Context, t *table, now *change.Table, sameColumns bool) error {
+	keyIDs := func(table *change.Table) (ids []int) {
+		for _, column := range table.Pick(table.Key) {
+			ids = append(ids, column.ID)
+		}
+		return ids
+	}
+	var step connector.Evolution
+	var err error
+	switch {
+	case t.Source.ID != now.ID:
+		step.Reload = "another table has taken its name"
+	case !slices.Equal(keyIDs(t.Source), keyIDs(now)):
+		step.Reload = "its key changed"
+	default:
+		if step, err = s.source.Evolve(ctx, t.Source, now, s.durable); err != nil {
+			return err
+		}
+	}
+	switch {
+	case t.Following && s.config.OnSchemaChange == config.SchemaHold && (step.Reload != "" || !sameColumns):
+		cause := "its columns changed"
+		if step.Reload != "" {
+			cause = step.Reload
+		}
+		s.hold(t, heldByPolicy, &connector.Problem{Cause: cause + ", and on_schema_change is hold", Remedy: "logwake reload " + t.Name.String()})
+	case step.Reload != "":
+		s.reload(t, step.Reload)
+	case !sameColumns && !t.Following:
+		s.restartLoad(t)
+	case step.Reshaped && s.feed != nil:
+		return errRewind
+	default:
+		t.Source = step.Table
+		if sameColumns {
+			return nil
+		}
+		s.logger.Info("following a change of columns", "table", t.Name)
+		if t.Load != nil {
+			s.restartLoad(t)
+		}
+		next := s.atDestination(t.Source, t.As)
+		for i, column := range next.Columns {
+			if old, had := t.Copy.Column(column.ID); had && old.Type.Equal(column.Type) {
+				next.Columns[i].Type = old.Type // as far as its scale has grown
+			}
+		}
+		return s.alter(ctx, t, next, step.Fill)
+	}
+	t.Source = now
+	return nil
+}
+
+// noticeDepartures deals with the tables that are no longer chosen.
+func (s *session) noticeDepartures(listings []*connector.Listing, choices []*choice, chosen map[change.TableName]bool) {
+	listed, inUse := map[change.TableName]bool{}, map[change.TableName]bool{}
+	for _, listing := range listings {
+		listed[listing.Table.Name] = true
+	}
+	for _, c := range choices {
+		inUse[s.fold(c.as)] = true
+	}
+	for name, t := range s.tables {
+		if chosen[name] {
+			continue
+		}
+		named := slices.ContainsFunc(s.config.Tables, func(e config.TableEntry) bool { return e.Exact() && !e.Off && e.Matches(name) })
+		switch {
+		case listed[name]:
+			s.retire(t, "it is no longer selected")
+		case named:
+			s.hold(t, heldByCatalog, &connector.Problem{Cause: "it was dropped or renamed at the source", Remedy: "correct its name in the config, or take it out"})
+		default:
+			s.retire(t, "it was dropped or renamed at the source")
+		}
+		if t.As != (change.TableName{}) && inUse[s.fold(t.As)] {
+			t.As, t.Copy, t.dirty = change.TableName{}, nil, true
+		}
+	}
+}
+
+// track tells the log which tables to read.
+func (s *session) track() {
+	if s.feed == nil {
+		return
+	}
+	tracked := map[string]connector.Tracking{}
+	clear(s.decoded)
+	for _, t := range s.tables {
+		if t.Following || t.staging() {
+			if t.decoding == nil {
+				t.decoding = new(*t.Source) // a pointer of its own, which no batch in flight can have
+			}
+			tracked[t.decoding.ID], s.decoded[t.decoding] = connector.Tracking{Table: t.decoding, Since: t.Since}, t
+		}
+	}
+	s.feed.Track(tracked)
+}

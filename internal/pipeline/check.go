@@ -1,0 +1,183 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"logwake/internal/change"
+	"logwake/internal/config"
+	"logwake/internal/connector"
+)
+
+// Findings is the result of a Check.
+type Findings struct {
+	// Problems has every problem found. Any Blocker or Stop means that the pipeline must not be run.
+	Problems []*connector.Problem
+	// Names has the tables that can be copied, in the form by which the destination tells names apart.
+	Names []change.TableName
+	// Unreachable is set when a pipeline that has run before cannot reach its source. It can still
+	// serve its tables, and wait.
+	Unreachable error
+}
+
+func (f *Findings) add(err error) {
+	problem, ok := errors.AsType[*connector.Problem](err)
+	if !ok {
+		problem = &connector.Problem{Cause: err.Error()}
+	}
+	f.Problems = append(f.Problems, problem)
+}
+
+// Check finds everything that stands in the pipeline's way, and changes nothing at either end.
+func (p *Pipeline) Check(ctx context.Context) *Findings {
+	findings := &Findings{}
+	st, err := p.readState(ctx)
+	readable := err == nil
+	if !readable {
+		findings.add(err)
+		st = &state{}
+	}
+	p.board.showTables(st)
+
+	listings, problems, err := p.survey(ctx, st)
+	if _, isProblem := errors.AsType[*connector.Problem](err); err != nil && !isProblem && st.begun() {
+		findings.Unreachable = err
+		return findings
+	} else if err != nil {
+		findings.add(err)
+		return findings
+	}
+	choices := p.choose(listings, st)
+	findings.Problems = slices.Concat(findings.Problems, problems, p.checkEntries(listings, choices, st))
+	if readable {
+		if err := p.checkClaims(ctx, choices); err != nil {
+			findings.add(err)
+		}
+	}
+	findings.Problems = append(findings.Problems, tableProblems(choices, st)...)
+	for _, c := range choices {
+		if c.obstacle() == nil {
+			findings.Names = append(findings.Names, p.fold(c.as))
+		}
+	}
+	if len(findings.Names) == 0 && !st.begun() && !slices.ContainsFunc(findings.Problems, (*connector.Problem).Blocks) {
+		findings.add(&connector.Problem{Cause: "there is no table that can be copied", Remedy: "check the database's name and the tables selected"})
+	}
+	return findings
+}
+
+func (p *Pipeline) readState(ctx context.Context) (*state, error) {
+	stored, err := p.writer.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return decodeState(stored)
+}
+
+func (p *Pipeline) survey(ctx context.Context, st *state) ([]*connector.Listing, []*connector.Problem, error) {
+	_, problems, err := p.plan(ctx, st)
+	if err != nil {
+		return nil, nil, err
+	}
+	listings, err := p.source.Tables(ctx)
+	return listings, problems, err
+}
+
+// plan makes sure that the source is the one in the state, and returns the header to store.
+func (p *Pipeline) plan(ctx context.Context, st *state) (header, []*connector.Problem, error) {
+	identity, err := p.source.Identity(ctx)
+	if err != nil {
+		return header{}, nil, err
+	}
+	if was := st.header.Identity; was != "" && was != identity {
+		return header{}, nil, connector.DifferentSource(was, identity)
+	}
+	handle, problems, err := p.source.Plan(ctx, st.header.Handle)
+	return header{Version: stateVersion, Identity: identity, Handle: handle}, problems, err
+}
+
+func (p *Pipeline) checkClaims(ctx context.Context, choices []*choice) error {
+	names := make([]change.TableName, len(choices))
+	for i, c := range choices {
+		names[i] = c.as
+	}
+	refused, err := p.writer.Claim(ctx, names, true)
+	for _, c := range choices {
+		if problem := refused[c.as]; problem != nil {
+			c.problems = append(c.problems, problem)
+		}
+	}
+	return err
+}
+
+// tableProblems names the tables in their problems, and states a problem that many share once.
+func tableProblems(choices []*choice, st *state) []*connector.Problem {
+	var order []connector.Problem
+	names := map[connector.Problem][]string{}
+	for _, c := range choices {
+		for _, problem := range c.problems {
+			shared := *problem
+			if st.begun() && shared.Severity == connector.Blocker {
+				shared.Severity = connector.Hold
+			}
+			if names[shared] == nil {
+				order = append(order, shared)
+			}
+			names[shared] = append(names[shared], c.table.Name.String())
+		}
+	}
+	problems := make([]*connector.Problem, len(order))
+	for i, problem := range order {
+		problem.Cause = strings.Join(names[problem], ", ") + ": " + problem.Cause
+		problems[i] = &problem
+	}
+	return problems
+}
+
+// checkEntries finds the tables and columns that the config names and the source never had.
+func (p *Pipeline) checkEntries(listings []*connector.Listing, choices []*choice, st *state) (problems []*connector.Problem) {
+	unknown := func(entry config.TableEntry, severity connector.Severity, cause, word string, known []string) {
+		problem := &connector.Problem{Severity: severity, Cause: cause, Remedy: "correct the name; case counts", InConfig: true}
+		if entry.Line > 0 {
+			problem.Cause = fmt.Sprintf("line %d: %s", entry.Line, cause)
+		}
+		if nearest := config.Nearest(word, known); nearest != "" {
+			problem.Remedy = "did you mean " + nearest + "?"
+		}
+		problems = append(problems, problem)
+	}
+	var tableNames []string
+	for _, listing := range listings {
+		tableNames = append(tableNames, listing.Table.Name.String(), listing.Table.Name.Name)
+	}
+	for _, entry := range p.config.Tables {
+		var columns, onceExcluded []string
+		for _, c := range choices {
+			if entry.Matches(c.table.Name) {
+				columns = append(columns, columnNames(c.listing)...)
+				for _, e := range c.excluded {
+					onceExcluded = append(onceExcluded, e.Column)
+				}
+			}
+		}
+		exists := slices.ContainsFunc(listings, func(l *connector.Listing) bool { return entry.Matches(l.Table.Name) })
+		existed := slices.ContainsFunc(slices.Collect(maps.Keys(st.tables)), entry.Matches)
+		switch {
+		case !exists && !existed && entry.Exact():
+			unknown(entry, connector.Blocker, "the source has no table "+entry.Pattern, entry.Pattern, tableNames)
+		case !exists && !existed && !entry.Off:
+			unknown(entry, connector.Warning, "no table matches "+entry.Pattern+" yet", entry.Pattern, tableNames)
+		case columns != nil:
+			for _, name := range slices.Concat(entry.Exclude, slices.Sorted(maps.Keys(entry.Types))) {
+				if !slices.Contains(columns, name) && !slices.Contains(onceExcluded, name) {
+					unknown(entry, connector.Blocker, fmt.Sprintf("%s has no column %s", entry.Pattern, name), name, columns)
+				}
+			}
+		}
+	}
+	return problems
+}

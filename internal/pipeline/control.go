@@ -1,0 +1,200 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"logwake/internal/change"
+	"logwake/internal/connector"
+	"logwake/internal/status"
+)
+
+// request asks the session to begin loads. done is closed once that is durable.
+type request struct {
+	tables         []change.TableName
+	verify, repair bool
+	done           chan struct{}
+	refusal        error
+}
+
+// AwaitFresh returns once everything that the source had committed, to its catalog too, is visible at the destination.
+func (p *Pipeline) AwaitFresh(ctx context.Context) error {
+	asked := time.Now()
+	head, err := p.source.Head(ctx)
+	if err != nil {
+		return fmt.Errorf("the source cannot be asked how far it is: %w", err)
+	}
+	return p.board.await(ctx, func(b *board) bool {
+		if b.catalogChecked.Before(asked) {
+			b.wantCatalog()
+			return false
+		}
+		return p.source.Reached(b.position, head)
+	})
+}
+
+// Reload begins to copy tables again. Their old rows are served until the new ones are whole.
+func (p *Pipeline) Reload(ctx context.Context, names []change.TableName) error {
+	r := &request{tables: names}
+	if err := p.ask(ctx, r); err != nil {
+		return err
+	}
+	return r.refusal
+}
+
+// Verify compares tables with the source by value, and returns when all are done.
+func (p *Pipeline) Verify(ctx context.Context, names []change.TableName, repair bool) ([]status.Verification, error) {
+	asked := time.Now()
+	if err := p.ask(ctx, &request{tables: names, verify: true, repair: repair}); err != nil {
+		return nil, err
+	}
+	results := make([]status.Verification, len(names))
+	err := p.board.await(ctx, func(b *board) bool {
+		for i, name := range names {
+			switch t := b.table(name); {
+			case t.Verifying:
+				return false
+			case t.Verified != nil && t.Verified.At.After(asked):
+				results[i] = *t.Verified
+			default:
+				results[i] = status.Verification{Table: name.String(), At: asked, Error: fmt.Sprintf("it is %s, not live", t.State)}
+			}
+		}
+		return true
+	})
+	return results, err
+}
+
+func (p *Pipeline) ask(ctx context.Context, r *request) error {
+	r.done = make(chan struct{})
+	p.board.enqueue(r)
+	defer p.board.dequeue(r)
+	return p.board.await(ctx, func(*board) bool {
+		select {
+		case <-r.done:
+			return true
+		default:
+			return false
+		}
+	})
+}
+
+// serve begins the loads that were asked for, and commits.
+func (s *session) serve(ctx context.Context, requests []*request) error {
+	for _, r := range requests {
+		for _, name := range r.tables {
+			switch t := s.tables[name]; {
+			case t == nil || t.Retired != "":
+			case r.verify:
+				s.beginVerify(t, r.repair)
+			case t.Following:
+				s.abandonLoad(t)
+				t.Load = &load{Reason: "it was asked for"}
+			case t.Hold != nil && t.Hold.Kind == heldByCatalog:
+				r.refusal = &connector.Problem{Cause: fmt.Sprintf("%s cannot be reloaded yet: %s", name, t.Hold.Cause), Remedy: t.Hold.Remedy}
+			default:
+				t.misfits = 0
+				s.reload(t, "it was asked for")
+			}
+		}
+	}
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	s.board.answer(requests)
+	return nil
+}
+
+func (s *session) beginVerify(t *table, repair bool) {
+	switch {
+	case !t.Following:
+	case t.Load == nil:
+		t.Load, t.dirty = &load{Verify: true, Repair: repair}, true
+	case t.Load.Verify && repair:
+		t.Load.Repair, t.dirty = true, true
+	}
+}
+
+// scheduleVerify begins the verifications that are due, one table at a time: each needs room for a second copy.
+func (s *session) scheduleVerify() {
+	every := s.config.Verify.Every
+	if every == 0 {
+		return
+	}
+	var due []*table
+	for _, t := range s.tables {
+		if t.Load != nil && t.Load.Verify {
+			return
+		}
+		if t.Following && t.Load == nil && time.Since(t.Checked) >= every && (!s.options.Once || t.Checked.Before(s.board.began)) {
+			due = append(due, t)
+		}
+	}
+	if len(due) > 0 {
+		s.beginVerify(slices.MinFunc(due, func(a, b *table) int { return a.Checked.Compare(b.Checked) }), s.config.Verify.Repair)
+	}
+}
+
+// compare ends a verification. The stage and the copy stand at the same position, so any difference is real.
+func (s *session) compare(ctx context.Context, tx connector.Tx, t *table) error {
+	l := t.Load
+	if l.Repair {
+		// The copy must be able to hold whatever the stage does.
+		empty := change.NewRowBuilder(l.Stage.Columns).Finish()
+		if wider := t.Copy.WidenFor(empty, t.Copy.AllColumns()); wider != t.Copy {
+			if err := s.alter(ctx, t, wider, nil); err != nil {
+				return err
+			}
+		}
+	}
+	difference, err := tx.Compare(ctx, t.Copy, l.Repair)
+	t.Verified = &status.Verification{Table: t.Name.String(), At: time.Now(), Difference: difference, Repaired: l.Repair && !difference.None()}
+	return err
+}
+
+// Drop removes what the pipeline made on its source, and forgets its position. The destination's
+// tables stay, and a later run loads them again.
+func (p *Pipeline) Drop(ctx context.Context) (dropped []string, err error) {
+	defer p.writer.Close()
+	st, err := p.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, _, err = p.plan(ctx, st)
+	if problem, ok := errors.AsType[*connector.Problem](err); ok && problem.Severity == connector.Stop {
+		p.logger.Warn("the source is another database now, so nothing is dropped there; if the old one still runs, drop its slot")
+	} else if err != nil {
+		return nil, err
+	} else if dropped, err = p.source.Drop(ctx, ""); err != nil {
+		return dropped, err
+	}
+	if st.header == (header{}) {
+		return dropped, nil
+	}
+	return dropped, p.forget(ctx)
+}
+
+// forget keeps of the state only what says that the copies are no longer current, and what they exclude.
+func (p *Pipeline) forget(ctx context.Context) error {
+	stored, err := p.writer.Open(ctx)
+	if err != nil {
+		return err
+	}
+	st, err := decodeState(stored)
+	if err != nil {
+		return err
+	}
+	s := &session{Pipeline: p, state: st, headerDirty: true}
+	s.header, s.position = header{Version: stateVersion}, ""
+	for _, t := range s.tables {
+		s.detach(t)
+		t.Hold, t.Retired = nil, "its pipeline was dropped"
+	}
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	return p.writer.Release(ctx)
+}

@@ -1,0 +1,173 @@
+package pipeline
+
+import (
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"logwake/internal/change"
+	"logwake/internal/connector"
+	"logwake/internal/status"
+)
+
+// A table's state is never stored. It follows from facts that commit with the rows:
+//
+//	state      facts                                   moved there by
+//	loading    no Copy yet                             the catalog check, finding a new table
+//	live       Following                               promote, once the log has passed a load's last read
+//	reloading  a Copy, and a Load that will replace it a gap, a change that the log cannot carry, or the user
+//	held       a Hold                                  a problem in the catalog, or a value that does not fit
+//	(retired)  Retired; no longer listed               the table leaving the source or the selection
+//
+// A held or retired table comes back only by a load. A crash loses the open transaction and the
+// fields that are not exported, so a load resumes at its Cursor; a multiset's starts again.
+type table struct {
+	Name change.TableName `json:"name"`
+	// Asked is the destination name that the config gives; As differs from it after a clash of case.
+	Asked change.TableName `json:"asked"`
+	As    change.TableName `json:"as"`
+	// Source is the source's description, less the excluded columns.
+	Source *change.Table `json:"source,omitempty"`
+	// Excluded remembers, by column ID, which setting excluded a column, so that a rename cannot undo it.
+	Excluded map[int]exclusion `json:"excluded,omitempty"`
+	// Copy describes the rows that are served.
+	Copy *change.Table `json:"copy,omitempty"`
+	// Following says that Copy takes every change that commits after Since.
+	Following bool            `json:"following,omitempty"`
+	Since     change.Position `json:"since,omitempty"`
+	Load      *load           `json:"load,omitempty"`
+	Hold      *hold           `json:"hold,omitempty"`
+	Retired   string          `json:"retired,omitempty"`
+	// Checked is when the Copy was last loaded or verified.
+	Checked  time.Time            `json:"checked,omitzero"`
+	Verified *status.Verification `json:"verified,omitempty"`
+
+	dirty    bool
+	decoding *change.Table // the description that the log reads it by; nil if it is not read
+	listing  *connector.Listing
+	notes    []string
+	misfits  int // reloads in a row that the catalog could not explain
+}
+
+type exclusion struct {
+	Table  change.TableName `json:"table"`
+	Column string           `json:"column"`
+}
+
+// load is a scan of the whole table into a stage, beside the log. load.go has its rules.
+type load struct {
+	Reason string `json:"reason,omitempty"`
+	// Verify says that the stage is to be compared with the Copy, not to replace it.
+	Verify bool `json:"verify,omitempty"`
+	Repair bool `json:"repair,omitempty"`
+	// Stage is nil until the load begins.
+	Stage   *change.Table    `json:"stage,omitempty"`
+	Cursor  connector.Cursor `json:"cursor,omitempty"`
+	Rows    int64            `json:"rows,omitempty"`
+	Scanned bool             `json:"scanned,omitempty"`
+	// Touched says that the stage may have rows beyond the Cursor.
+	Touched bool       `json:"touched,omitempty"`
+	Reread  keyBatches `json:"reread,omitempty"`
+
+	admitted  bool            // unseen is being kept
+	unseen    []change.TxnID  // transactions that the next read must see
+	scanEnd   change.Position // a head taken after the last chunk
+	target    change.Position // a head taken after the last read of any kind
+	early     map[string]bool // keys read again since the log last passed target
+	multiset  connector.Scan  // a multiset's one scan, open between rounds
+	snapshot  connector.Snapshot
+	waiting   string // what it is waiting for
+	waitUntil time.Time
+}
+
+type hold struct {
+	Kind   holdKind `json:"kind"`
+	Cause  string   `json:"cause"`
+	Remedy string   `json:"remedy"`
+}
+
+// holdKind says what ends a hold, besides a reload that the user asks for.
+type holdKind string
+
+const (
+	heldByCatalog holdKind = "catalog" // the problem going away
+	heldByValue   holdKind = "value"   // a change of columns or types, or a restart
+	heldByPolicy  holdKind = "policy"  // on_schema_change turning to follow
+)
+
+func (t *table) state() status.TableState {
+	switch {
+	case t.Hold != nil || t.Retired != "":
+		return status.Held
+	case t.Copy == nil:
+		return status.Loading
+	case t.Load != nil && !t.Load.Verify:
+		return status.Reloading
+	}
+	return status.Live
+}
+
+func (t *table) staging() bool { return t.Load != nil && t.Load.Stage != nil }
+
+func (l *load) rereading(keys arrow.RecordBatch) {
+	if keys != nil {
+		l.Reread = append(l.Reread, keys)
+	}
+}
+
+// detach stops the table's Copy from following the log, and ends its load.
+func (s *session) detach(t *table) {
+	t.Following, t.decoding, t.Since = false, nil, ""
+	s.abandonLoad(t)
+}
+
+func (s *session) abandonLoad(t *table) {
+	if t.staging() {
+		s.staleStages = append(s.staleStages, t.Load.Stage.Name)
+		t.Load.closeScan()
+	}
+	t.Load, t.dirty = nil, true
+}
+
+func (l *load) closeScan() {
+	if l.multiset != nil {
+		l.multiset.Close()
+		l.multiset = nil
+	}
+}
+
+// reload freezes a Copy that the log can no longer keep right, and queues a load.
+func (s *session) reload(t *table, reason string) {
+	if t.Copy != nil && (t.Load == nil || t.Following) {
+		s.logger.Warn("reloading", "table", t.Name, "because", reason)
+	}
+	s.detach(t)
+	t.Load, t.Hold, t.Retired = &load{Reason: reason}, nil, ""
+}
+
+// restartLoad begins a load again from nothing. A Copy that is following goes on.
+func (s *session) restartLoad(t *table) {
+	again := &load{Reason: t.Load.Reason, Verify: t.Load.Verify, Repair: t.Load.Repair}
+	if s.abandonLoad(t); !t.Following {
+		s.detach(t)
+	}
+	t.Load = again
+}
+
+func (s *session) hold(t *table, kind holdKind, problem *connector.Problem) {
+	next := &hold{Kind: kind, Cause: problem.Cause, Remedy: problem.Remedy}
+	if t.Hold != nil && *t.Hold == *next {
+		return
+	}
+	s.detach(t)
+	t.Hold, t.Retired = next, ""
+}
+
+// retire leaves a table's rows as they are: data is never dropped on a guess.
+func (s *session) retire(t *table, reason string) {
+	if t.Retired == "" {
+		s.logger.Warn("no longer copying", "table", t.Name, "because", reason)
+		s.detach(t)
+		t.Hold, t.Retired = nil, reason
+	}
+}

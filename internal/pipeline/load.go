@@ -1,0 +1,273 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"logwake/internal/change"
+	"logwake/internal/connector"
+)
+
+// A load scans a table into a stage while the log goes on. First loads, reloads and verifications
+// are all loads; they differ in what becomes of the stage.
+//
+// One snapshot for the whole table would be simpler, but it dies with a crash, and holds back the
+// source's vacuum and the log for hours. So chunks come from fresh snapshots, between batches of
+// the log, and both are upserts into the stage. Whatever a chunk missed, or saw early, is replayed
+// after it. That converges, given:
+//
+//  1. A read sees every transaction that was applied before it, or that the log will never yield.
+//     A commit is in the log before it is visible, so their ids are kept in unseen, and a read whose
+//     snapshot lacks one is put off. The list starts from Log.Writers, which also covers a restart.
+//  2. A change with unsent cells whose base is missing, or may be from the future, puts its key on
+//     Reread. That list commits with the rows.
+//  3. A multiset cannot be upserted. It is read from one snapshot, and takes exactly the
+//     transactions that this snapshot does not see.
+//  4. The stage equals the source once Reread is empty and the log has passed a head taken after the last read.
+
+// maxReread bounds Reread. A load that falls further behind than this is cheaper begun again.
+const maxReread = 2_000_000
+
+// beginLoads readies some loads for their first read of this session. No transaction is open.
+func (s *session) beginLoads(ctx context.Context, tables []*table) error {
+	var names []change.TableName
+	for _, t := range s.tables {
+		if t.Load != nil && !s.claimed[t.As] {
+			names = append(names, t.As)
+		}
+	}
+	if len(names) > 0 {
+		refused, err := s.writer.Claim(ctx, names, false)
+		if err != nil {
+			return err
+		}
+		for _, t := range s.tables {
+			if problem := refused[t.As]; problem != nil {
+				s.hold(t, heldByValue, problem)
+			} else if t.Load != nil {
+				s.claimed[t.As] = true
+			}
+		}
+	}
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return t.Load == nil || t.Load.admitted })
+	if len(tables) == 0 {
+		return nil
+	}
+	head, err := s.source.Head(ctx)
+	if err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if t.Load.scanEnd, t.Load.target = head, head; t.staging() {
+			continue
+		}
+		tx, err := s.begin(ctx)
+		if err != nil {
+			return err
+		}
+		t.Load.Stage, t.dirty = s.atDestination(t.Source, t.As), true
+		if err := tx.Stage(ctx, t.Load.Stage); err != nil {
+			return s.refused(t, err)
+		}
+		if !t.Following {
+			t.Since = head
+		}
+	}
+	s.track() // before Writers: what the log skipped until now is then visible, or listed
+	for _, t := range tables {
+		if t.Load.unseen, err = s.source.Writers(ctx, t.Source); err != nil {
+			return err
+		}
+		t.Load.admitted = true
+	}
+	return nil
+}
+
+func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Changes) error {
+	l := t.Load
+	if l.admitted && l.snapshot == nil {
+		for _, c := range changes.List {
+			if n := len(l.unseen); n == 0 || l.unseen[n-1] != c.Txn {
+				l.unseen = append(l.unseen, c.Txn)
+			}
+		}
+	}
+	if len(t.Source.Key) == 0 {
+		if l.snapshot == nil {
+			return nil
+		}
+		changes = new(*changes)
+		changes.List = slices.DeleteFunc(slices.Clone(changes.List), func(c change.Change) bool { return l.snapshot.Sees(c.Txn) })
+	}
+	pastScan := l.Scanned && l.admitted && s.source.Reached(s.position, l.scanEnd)
+	if pastScan && s.source.Reached(s.position, l.target) {
+		l.early = nil
+	}
+	delta, reread := change.Fold(changes, &change.Replay{Early: func(keys arrow.RecordBatch, row int) bool {
+		return !pastScan || l.early[change.KeyText(keys, row)]
+	}})
+	missing, err := s.write(ctx, t, true, delta)
+	if err != nil {
+		return err
+	}
+	if !l.Touched || reread != nil || missing != nil {
+		l.Touched, t.dirty = true, true
+	}
+	l.rereading(reread)
+	l.rereading(missing)
+	pending := 0
+	for _, keys := range l.Reread {
+		pending += change.Count(keys)
+	}
+	if pending > maxReread {
+		s.restartLoad(t)
+	}
+	return nil
+}
+
+// errUnseen puts a read off.
+var errUnseen = errors.New("transactions that wrote to the table are still open")
+
+// openSeeing opens a read whose snapshot sees the given transactions. It also returns the last
+// snapshot that it took, if any.
+func openSeeing(unseen []change.TxnID, open func() (connector.Scan, error)) (connector.Scan, connector.Snapshot, error) {
+	for wait := time.Millisecond; ; wait *= 4 {
+		scan, err := open()
+		if err != nil {
+			return nil, nil, err
+		}
+		snapshot := scan.Snapshot()
+		if !slices.ContainsFunc(unseen, func(id change.TxnID) bool { return !snapshot.Sees(id) }) {
+			return scan, snapshot, nil
+		}
+		if scan.Close(); wait > 20*time.Millisecond {
+			return nil, snapshot, errUnseen
+		}
+		time.Sleep(wait)
+	}
+}
+
+// afterRead takes in how a read of a loading table ended. It returns an error that is not the table's own.
+func (s *session) afterRead(ctx context.Context, t *table, snapshot connector.Snapshot, err error) error {
+	l := t.Load
+	if snapshot != nil {
+		l.unseen = slices.DeleteFunc(l.unseen, snapshot.Sees)
+	}
+	waiting := ""
+	switch {
+	case errors.Is(err, errUnseen):
+		waiting, l.waitUntil = err.Error(), time.Now().Add(250*time.Millisecond)
+	case errors.Is(err, connector.ErrBusy):
+		waiting, l.waitUntil = err.Error(), time.Now().Add(3*time.Second)
+	}
+	if waiting != l.waiting {
+		if l.waiting, s.reshown = waiting, true; waiting != "" {
+			s.logger.Info("a load is waiting", "table", t.Name, "because", waiting)
+		}
+	}
+	if err == nil || waiting != "" {
+		return nil
+	}
+	// A change of definition may be behind it, and then has its own answer.
+	if err := s.checkCatalog(ctx); err != nil || t.Load != l {
+		return err
+	}
+	return s.setAside(t, err)
+}
+
+// finishLoads reads the listed keys again, and ends the loads whose stage now equals the source.
+func (s *session) finishLoads(ctx context.Context) error {
+	var ready []*table
+	for _, t := range s.tables {
+		if l := t.Load; l != nil && l.admitted && len(l.Reread) > 0 && !time.Now().Before(l.waitUntil) {
+			if err := s.reread(ctx, t); err != nil {
+				return err
+			}
+		}
+		if s.converged(t) {
+			ready = append(ready, t)
+		}
+	}
+	if len(ready) > 0 {
+		// A rewrite during the scan leaves no other trace.
+		if err := s.checkCatalog(ctx); err != nil {
+			return err
+		}
+	}
+	for _, t := range ready {
+		if s.converged(t) {
+			if err := s.promote(ctx, t); err != nil {
+				return err
+			}
+		}
+	}
+	return s.commit(ctx)
+}
+
+func (s *session) converged(t *table) bool {
+	l := t.Load
+	return l != nil && l.admitted && l.Scanned && len(l.Reread) == 0 && s.heard && s.source.Reached(s.position, l.target)
+}
+
+func (s *session) reread(ctx context.Context, t *table) error {
+	l := t.Load
+	var snapshot connector.Snapshot
+	var err error
+	for len(l.Reread) > 0 && err == nil {
+		keys := l.Reread[0]
+		var scan connector.Scan
+		scan, snapshot, err = openSeeing(l.unseen, func() (connector.Scan, error) {
+			return s.source.Lookup(ctx, t.Source, keys, s.options.BatchBytes/4)
+		})
+		if err != nil {
+			break
+		}
+		if l.Scanned {
+			if l.early == nil {
+				l.early = map[string]bool{}
+			}
+			for row := range change.Count(keys) {
+				l.early[change.KeyText(keys, row)] = true
+			}
+		}
+		for err == nil {
+			var rows arrow.RecordBatch
+			if rows, err = scan.Next(); err == nil {
+				_, err = s.write(ctx, t, true, change.Delta{Updates: rows})
+			}
+		}
+		if scan.Close(); errors.Is(err, io.EOF) {
+			l.Reread, t.dirty, err = l.Reread[1:], true, nil
+		}
+	}
+	if errors.Is(err, errRewind) {
+		return err
+	}
+	if err := s.afterRead(ctx, t, snapshot, err); err != nil {
+		return err
+	}
+	l.target, err = s.source.Head(ctx)
+	return err
+}
+
+// promote puts a converged stage to its use.
+func (s *session) promote(ctx context.Context, t *table) error {
+	tx, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	l := t.Load
+	if l.Verify {
+		err = s.compare(ctx, tx, t)
+	} else {
+		err = tx.Publish(ctx, l.Stage)
+		t.Copy, t.Following = l.Stage, true
+	}
+	t.Load, t.Checked, t.dirty = nil, time.Now(), true
+	return s.refused(t, err)
+}

@@ -1,0 +1,161 @@
+// Package pipeline is the engine. It keeps one destination's tables equal to one source's by two
+// motions, following the log and scanning tables, and knows no database: only package connector.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"logwake/internal/change"
+	"logwake/internal/config"
+	"logwake/internal/connector"
+	"logwake/internal/status"
+)
+
+// Options are what a Pipeline needs besides its config.
+type Options struct {
+	// Once ends the run when everything that was committed at its start is delivered.
+	Once bool
+	// Temporary says that the destination ends with the process.
+	Temporary bool
+	// BatchBytes bounds one batch of changes. A pipeline holds about six times as much at its peak.
+	BatchBytes int
+	// Source and Destination describe the two ends, with no secret.
+	Source, Destination string
+	Logger              *slog.Logger
+}
+
+// Pipeline copies some tables of one source to one destination. Run is called once; the other
+// methods are safe to call while it runs.
+type Pipeline struct {
+	config  *config.Pipeline
+	options Options
+	source  connector.Source
+	writer  connector.Writer
+	logger  *slog.Logger
+	board   *board
+
+	prepared   bool // something may have been made on the source
+	started    bool // the log has been opened, by this process or an earlier one
+	carried    carried
+	onceTarget change.Position
+}
+
+// carried is what one session leaves for the next to store.
+type carried struct {
+	gap        string
+	holds      map[change.TableName]*connector.Problem
+	retryHolds bool
+}
+
+// New returns a Pipeline that is not yet running.
+func New(settings *config.Pipeline, source connector.Source, writer connector.Writer, options Options) *Pipeline {
+	p := &Pipeline{config: settings, options: options, source: source, writer: writer, logger: options.Logger, carried: carried{retryHolds: true}}
+	now := time.Now()
+	p.board = &board{
+		began: now, wake: make(chan struct{}, 1), changed: make(chan struct{}), observe: p.announce,
+		state: status.Starting, loaded: map[change.TableName]int64{}, lag: lagClock{reached: source.Reached, began: now},
+	}
+	return p
+}
+
+// onceAttempts is how many failures in a row end a run with Once.
+const onceAttempts = 6
+
+// Run delivers until ctx ends, or until it is done if Options.Once is set. It returns an error only
+// for what retrying cannot mend.
+func (p *Pipeline) Run(ctx context.Context) (err error) {
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { p.watch(watching) })
+	defer func() {
+		stopWatching()
+		watcher.Wait()
+		p.cleanUp(ctx)
+		p.board.setState(status.Stopped, err)
+	}()
+
+	pause := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 10 * time.Second}
+	for failures, last := 0, ""; ; {
+		began := time.Now()
+		err := p.runSession(ctx)
+		if err == nil || ctx.Err() != nil {
+			return nil //nolint:nilerr // the error only says that we were stopped
+		}
+		if errors.Is(err, errRewind) {
+			continue
+		}
+		if p.Status().State == status.Running && time.Since(began) > 2*time.Second {
+			pause.Reset()
+			failures, last = 0, ""
+		}
+		failures++
+		if err = p.judge(err, failures); isFinal(err) {
+			p.logger.Error("stopped", "because", err)
+			return err
+		}
+		if p.board.setState(status.Retrying, err); err.Error() != last {
+			last = err.Error()
+			p.logger.Warn("retrying", "because", last)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause.NextBackOff()):
+		}
+	}
+}
+
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
+func isFinal(err error) bool { return errors.As(err, new(final)) }
+
+// judge is the one place that decides what a session's error means for the run.
+func (p *Pipeline) judge(err error, failures int) error {
+	gap, isGap := errors.AsType[*connector.Gap](err)
+	problem, isProblem := errors.AsType[*connector.Problem](err)
+	switch {
+	case isGap && p.config.OnGap == config.OnGapStop && !p.options.Temporary:
+		return final{&connector.Problem{
+			Cause: "changes are missing from the log: " + gap.Reason, Remedy: "set `on_gap: reload` to copy the tables again",
+		}}
+	case isGap && (!p.options.Once || failures < onceAttempts):
+		p.carried.gap = gap.Reason
+		return fmt.Errorf("changes are missing from the log, so every table is copied again: %w", gap)
+	case isProblem && (problem.Severity == connector.Stop || p.options.Once):
+		return final{problem}
+	case !p.started, p.options.Once && failures >= onceAttempts:
+		return final{err}
+	}
+	return err
+}
+
+// cleanUp leaves nothing on the source that no later run would use.
+func (p *Pipeline) cleanUp(ctx context.Context) {
+	if p.started && !p.options.Temporary || !p.prepared {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if _, err := p.Drop(ctx); err != nil {
+		p.logger.Warn("could not clean up on the source; `logwake drop` does it", "because", err)
+	}
+}
+
+// announce logs a table's move from one state to another.
+func (p *Pipeline) announce(before, after status.Table) {
+	switch {
+	case after.State == status.Held:
+		p.logger.Error("held", "table", after.Name, "because", after.Reason, "fix", after.Remedy)
+	case after.State == status.Live && before.State != status.Live:
+		p.logger.Info("live", "table", after.Name)
+	}
+}

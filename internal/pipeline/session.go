@@ -1,0 +1,289 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"logwake/internal/change"
+	"logwake/internal/connector"
+)
+
+// session is one stretch of running, from reading the destination's state to the first error.
+// Every failure has the one recovery of a crash: the next session reads the state and goes on.
+// One goroutine owns it.
+type session struct {
+	*Pipeline
+	*state
+
+	tx          connector.Tx // nil between transactions
+	headerDirty bool
+	staleStages []change.TableName
+	durable     change.Position
+	committedAt time.Time
+	reshown     bool // the tables have changed since the board last showed them
+
+	feed     *connector.Feed // nil until the log is opened
+	logEnded chan error
+	heard    bool // the log has proved that it goes on from the position
+	decoded  map[*change.Table]*table
+
+	listings       []*connector.Listing
+	settled        bool // the tables are in line with listings
+	catalogChecked time.Time
+	catalogDue     time.Time
+	claimed        map[change.TableName]bool
+}
+
+// errRewind ends a session so that the next can begin at once, from the last commit.
+var errRewind = errors.New("starting again from the last commit")
+
+// idleCommitEvery spaces out the commits that move only the position.
+const idleCommitEvery = time.Second
+
+func (p *Pipeline) runSession(ctx context.Context) error {
+	defer p.writer.Close()
+	stored, err := p.writer.Open(ctx)
+	if err != nil {
+		return err
+	}
+	st, err := decodeState(stored)
+	if err != nil {
+		return err
+	}
+	p.started = st.begun()
+	p.board.showTables(st)
+	s := &session{Pipeline: p, state: st, durable: st.position, decoded: map[*change.Table]*table{}, claimed: map[change.TableName]bool{}}
+	ctx, cancel := context.WithCancelCause(ctx)
+	p.board.setInterrupt(cancel)
+	defer s.close(cancel)
+	if err = s.open(ctx); err == nil {
+		err = s.run(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (s *session) close(cancel context.CancelCauseFunc) {
+	cancel(nil)
+	for _, t := range s.tables {
+		if t.Load != nil {
+			t.Load.closeScan()
+		}
+	}
+	if s.logEnded != nil {
+		<-s.logEnded
+	}
+}
+
+func (s *session) open(ctx context.Context) error {
+	header, problems, err := s.plan(ctx, s.state)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(problems, (*connector.Problem).Blocks); i >= 0 {
+		return problems[i]
+	}
+	s.headerDirty, s.header = s.header != header, header
+	s.recover()
+	// Stored before anything is made on the source, so that no crash can leave something there unknown.
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	s.carried, s.prepared = carried{}, true
+	if err := s.checkCatalog(ctx); err != nil {
+		return err
+	}
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	if s.position == "" {
+		if s.position, err = s.source.Start(ctx); err != nil {
+			return err
+		}
+		if err := s.commitNow(ctx); err != nil {
+			return err
+		}
+		s.started = true
+	}
+	if s.options.Once && s.onceTarget == "" {
+		if s.onceTarget, err = s.source.Head(ctx); err != nil {
+			return err
+		}
+	}
+	s.feed = connector.NewFeed(s.position, connector.Limits{
+		Changes: s.config.Batch.MaxChanges, Bytes: s.options.BatchBytes, Age: s.config.Batch.MaxAge,
+	})
+	s.track()
+	s.logEnded = make(chan error, 1)
+	go func(from change.Position) {
+		s.logEnded <- s.source.Follow(ctx, from, s.feed)
+		close(s.logEnded)
+	}(s.position)
+	return nil
+}
+
+// recover acts on what the last session or process left behind.
+func (s *session) recover() {
+	for _, t := range s.tables {
+		switch problem := s.carried.holds[t.Name]; {
+		case problem != nil:
+			s.hold(t, heldByValue, problem)
+		case t.Hold != nil && t.Hold.Kind == heldByValue && s.carried.retryHolds:
+			s.reload(t, "it was held, and is being tried again")
+		case s.carried.gap != "" && (t.Following || t.staging()):
+			s.reload(t, s.carried.gap)
+		case t.staging() && len(t.Source.Key) == 0:
+			s.restartLoad(t)
+		}
+	}
+	if s.carried.gap != "" {
+		s.position, s.headerDirty = "", true
+	}
+}
+
+// run takes turns between the two motions.
+func (s *session) run(ctx context.Context) error {
+	for {
+		if err := s.attend(ctx); err != nil {
+			return err
+		}
+		began := time.Now()
+		loaded, err := s.loadRound(ctx)
+		if err != nil {
+			return err
+		}
+		if loaded {
+			err = s.catchUp(ctx, 2*time.Since(began))
+		} else {
+			err = s.followOne(ctx, s.nextChore())
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.finishLoads(ctx); err != nil {
+			return err
+		}
+		if s.options.Once && s.delivered() {
+			return s.commitNow(ctx)
+		}
+	}
+}
+
+// attend does what is due or has been asked for.
+func (s *session) attend(ctx context.Context) error {
+	requests, fresh := s.board.takeRequests()
+	if fresh || len(requests) > 0 || !time.Now().Before(s.catalogDue) {
+		if err := s.checkCatalog(ctx); err != nil {
+			return err
+		}
+	}
+	s.scheduleVerify()
+	return s.serve(ctx, requests)
+}
+
+// nextChore says how long the session may wait for the log.
+func (s *session) nextChore() time.Duration {
+	due := s.catalogDue
+	sooner := func(t time.Time) {
+		if t.Before(due) {
+			due = t
+		}
+	}
+	if s.position != s.durable {
+		sooner(s.committedAt.Add(idleCommitEvery))
+	}
+	for _, t := range s.tables {
+		if t.Load != nil && t.Load.waiting != "" {
+			sooner(t.Load.waitUntil)
+		}
+	}
+	return max(time.Until(due), time.Millisecond)
+}
+
+// delivered reports whether a run with --once is done.
+func (s *session) delivered() bool {
+	for _, t := range s.tables {
+		if t.Load != nil {
+			return false
+		}
+	}
+	return s.heard && s.source.Reached(s.position, s.onceTarget)
+}
+
+// begin returns the open transaction, opening one if need be.
+func (s *session) begin(ctx context.Context) (connector.Tx, error) {
+	if s.tx == nil {
+		tx, err := s.writer.Begin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.tx = tx
+	}
+	for _, name := range s.staleStages {
+		if err := s.tx.Unstage(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	s.staleStages = nil
+	return s.tx, nil
+}
+
+// commitNow is commit that does not put off a move of the position alone.
+func (s *session) commitNow(ctx context.Context) error {
+	s.committedAt = time.Time{}
+	return s.commit(ctx)
+}
+
+// commit makes the rows, the tables' facts and the position durable together, and only then confirms.
+// It is called only between source transactions.
+func (s *session) commit(ctx context.Context) error {
+	records := map[string]string{}
+	put := func(key string, value any) error {
+		record, err := json.Marshal(value)
+		records[key] = string(record)
+		return err
+	}
+	if s.headerDirty {
+		if err := put(headerKey, s.header); err != nil {
+			return err
+		}
+	}
+	for _, t := range s.tables {
+		if t.dirty {
+			if err := put(tableKey(t.Name), t); err != nil {
+				return err
+			}
+			t.dirty, s.reshown = false, true
+		}
+	}
+	if s.tx != nil || len(records) > 0 || s.position != s.durable && time.Since(s.committedAt) >= idleCommitEvery {
+		if s.reshown {
+			s.board.showSetbacks(s.state)
+		}
+		tx, err := s.begin(ctx)
+		if err != nil {
+			return err
+		}
+		if err := tx.Commit(ctx, connector.State{Position: s.position, Records: records}); err != nil {
+			return err
+		}
+		s.tx, s.headerDirty, s.durable, s.committedAt = nil, false, s.position, time.Now()
+		if s.feed != nil {
+			s.feed.Confirm(s.position)
+		}
+	}
+	if s.reshown {
+		s.reshown = false
+		s.board.showTables(s.state)
+		s.track()
+	}
+	if s.heard {
+		s.board.showProgress(s.position, s.catalogChecked)
+	}
+	return nil
+}

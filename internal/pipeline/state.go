@@ -1,0 +1,129 @@
+package pipeline
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"logwake/internal/change"
+	"logwake/internal/connector"
+)
+
+// stateVersion is the version of everything in a Writer's records, the sources' own parts included.
+const stateVersion = 1
+
+const (
+	headerKey   = "pipeline"
+	tablePrefix = "table "
+)
+
+// header is the record about the pipeline as a whole.
+type header struct {
+	Version  int              `json:"version"`
+	Identity string           `json:"identity"`
+	Handle   connector.Handle `json:"handle"`
+}
+
+// state is a pipeline's stored state, decoded.
+type state struct {
+	header   header
+	position change.Position
+	tables   map[change.TableName]*table
+}
+
+func tableKey(name change.TableName) string {
+	return fmt.Sprintf("%s%q.%q", tablePrefix, name.Schema, name.Name)
+}
+
+func decodeState(stored connector.State) (*state, error) {
+	st := &state{position: stored.Position, tables: map[change.TableName]*table{}}
+	if record := stored.Records[headerKey]; record != "" {
+		if err := json.Unmarshal([]byte(record), &st.header); err != nil {
+			return nil, damaged(headerKey, err)
+		}
+		if st.header.Version != stateVersion {
+			return nil, &connector.Problem{
+				Severity: connector.Stop,
+				Cause:    fmt.Sprintf("the destination's state has version %d, and this Logwake knows only %d", st.header.Version, stateVersion),
+				Remedy:   "upgrade Logwake",
+			}
+		}
+	}
+	for key, record := range stored.Records {
+		if strings.HasPrefix(key, tablePrefix) {
+			t := &table{}
+			if err := json.Unmarshal([]byte(record), t); err != nil {
+				return nil, damaged(key, err)
+			}
+			st.tables[t.Name] = t
+		}
+	}
+	return st, nil
+}
+
+func damaged(key string, err error) error {
+	return &connector.Problem{
+		Severity: connector.Stop,
+		Cause:    fmt.Sprintf("the destination's record %s is damaged: %v", key, err),
+		Remedy:   "restore the destination from a backup, or start a new one",
+	}
+}
+
+// sorted returns the tables by name.
+func (st *state) sorted() []*table {
+	return slices.SortedFunc(maps.Values(st.tables), func(a, b *table) int {
+		return cmp.Or(cmp.Compare(a.Name.Schema, b.Name.Schema), cmp.Compare(a.Name.Name, b.Name.Name))
+	})
+}
+
+// begun reports whether the pipeline has ever got as far as opening its log.
+func (st *state) begun() bool {
+	for _, t := range st.tables {
+		if t.Copy != nil {
+			return true
+		}
+	}
+	return st.position != ""
+}
+
+// keyBatches is stored as one Arrow stream for each batch, since their scales may differ.
+type keyBatches []arrow.RecordBatch
+
+func (k keyBatches) MarshalJSON() ([]byte, error) {
+	var streams [][]byte
+	for _, keys := range k {
+		var stream bytes.Buffer
+		writer := ipc.NewWriter(&stream, ipc.WithSchema(keys.Schema()))
+		if err := cmp.Or(writer.Write(keys), writer.Close()); err != nil {
+			return nil, err
+		}
+		streams = append(streams, stream.Bytes())
+	}
+	return json.Marshal(streams)
+}
+
+func (k *keyBatches) UnmarshalJSON(data []byte) error {
+	var streams [][]byte
+	if err := json.Unmarshal(data, &streams); err != nil {
+		return err
+	}
+	for _, stream := range streams {
+		reader, err := ipc.NewReader(bytes.NewReader(stream))
+		if err != nil {
+			return err
+		}
+		keys, err := reader.Read()
+		if err != nil {
+			return err
+		}
+		*k = append(*k, keys)
+	}
+	return nil
+}
