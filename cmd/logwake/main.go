@@ -11,13 +11,11 @@ import (
 	"logwake/internal/duck"
 )
 
-func main() { os.Exit(run()) }
-
-func run() int {
-	return cli.Run(os.Args[1:], cli.Connectors{
-		Sources: connector.Sources{"postgres": postgres.New, "postgresql": postgres.New},
-		Replica: func(db *duck.DB, path, pipeline string, readOnly bool) cli.Replica {
-			return duckdb.New(db, path, pipeline, readOnly)
-		},
-	})
+var connectors = cli.Connectors{
+	Sources: connector.Sources{"postgres": postgres.New, "postgresql": postgres.New},
+	Replica: func(db *duck.DB, path, pipeline string, readOnly bool) cli.Replica {
+		return duckdb.New(db, path, pipeline, readOnly)
+	},
 }
+
+func main() { os.Exit(cli.Run(os.Args[1:], connectors)) }

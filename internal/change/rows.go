@@ -3,6 +3,7 @@ package change
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -36,6 +37,17 @@ func (r *RowBuilder) Size() int {
 		size += column.size()
 	}
 	return size
+}
+
+// Reserve makes room for more rows like those already there, so that the columns need not grow by copying.
+func (r *RowBuilder) Reserve(rows int) {
+	have := max(r.Len(), 1)
+	for _, column := range r.Columns {
+		column.data = slices.Grow(column.data, len(column.data)*rows/have*9/8)
+		if column.width == 0 {
+			column.offsets = slices.Grow(column.offsets, rows)
+		}
+	}
 }
 
 // Finish returns the rows as a record batch and empties the RowBuilder.

@@ -20,6 +20,9 @@ func (p *process) Status() status.Report {
 		if pipeline.Error != "" {
 			pipeline.Error, pipeline.NotReady[0] = p.config.Redact(pipeline.Error), p.config.Redact(pipeline.NotReady[0])
 		}
+		for i, alert := range pipeline.Alerts {
+			pipeline.Alerts[i].Message = p.config.Redact(alert.Message)
+		}
 		report.Pipelines = append(report.Pipelines, pipeline)
 	}
 	return report

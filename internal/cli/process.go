@@ -3,19 +3,19 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"strings"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
+	"logwake/internal/alert"
 	"logwake/internal/config"
 	"logwake/internal/connector"
 	"logwake/internal/duck"
 	"logwake/internal/pipeline"
+	"logwake/internal/status"
 )
 
 // process is a config put together: one DuckDB, and a pipeline for each entry.
@@ -23,6 +23,7 @@ type process struct {
 	config    *config.Config
 	terminal  *terminal
 	logger    *slog.Logger
+	webhook   *alert.Webhook // nil if there is none
 	db        *duck.DB
 	pipelines []*member
 }
@@ -53,8 +54,9 @@ func assemble(connectors Connectors, settings *config.Config, logFormat string, 
 	p.logger = newLogger(p.terminal, logFormat, settings.Redact)
 	budget := divideMemory(settings.Server.Memory, len(settings.Pipelines))
 	debug.SetMemoryLimit(budget.goHeap)
+	debug.SetGCPercent(50) // rows hold no pointers, so collecting costs less than touching new memory
 
-	options := duck.Options{MemoryLimit: budget.duckDB, SpillDir: filepath.Join(settings.Server.DataDir, fmt.Sprint("spill-", os.Getpid()))}
+	options := duck.Options{MemoryLimit: budget.duckDB, SpillDir: settings.Server.DataDir}
 	for _, entry := range settings.Pipelines {
 		if path := replicaPath(entry); path != duck.Memory {
 			options.Files = append(options.Files, path)
@@ -64,6 +66,9 @@ func assemble(connectors Connectors, settings *config.Config, logFormat string, 
 	if p.db, err = duck.Open(options); err != nil {
 		return nil, err
 	}
+	if settings.Alerts.Webhook != "" {
+		p.webhook = alert.NewWebhook(settings.Alerts.Webhook, p.logger)
+	}
 	host, _ := os.Hostname()
 	for _, entry := range settings.Pipelines {
 		path, logger := replicaPath(entry), p.logger
@@ -71,8 +76,14 @@ func assemble(connectors Connectors, settings *config.Config, logFormat string, 
 			logger = logger.With("pipeline", entry.Name)
 		}
 		m := &member{config: entry, replica: connectors.Replica(p.db, path, entry.Name, purpose == toLook && path != duck.Memory)}
+		var siblings []string
+		for _, other := range settings.Pipelines {
+			if other != entry {
+				siblings = append(siblings, other.Name)
+			}
+		}
 		m.source, err = connectors.Sources.Open(entry.From, connector.SourceOptions{
-			Pipeline: entry.Name, Home: host + ":" + path, Slot: entry.Slot, Publication: entry.Publication,
+			Pipeline: entry.Name, Siblings: siblings, Home: host + ":" + path, Slot: entry.Slot, Publication: entry.Publication,
 			Temporary: path == duck.Memory, Logger: logger,
 		})
 		if err != nil {
@@ -82,6 +93,11 @@ func assemble(connectors Connectors, settings *config.Config, logFormat string, 
 		m.Pipeline = pipeline.New(entry, m.source, m.replica, pipeline.Options{
 			Once: purpose == toRunOnce, Temporary: path == duck.Memory, BatchBytes: budget.batch,
 			Source: config.Describe(entry.From), Destination: config.Describe(cmp.Or(entry.To, "memory:")), Logger: logger,
+			Notify: func(raised status.Alert) {
+				if raised.Message = settings.Redact(raised.Message); p.webhook != nil {
+					p.webhook.Send(entry.Name, raised)
+				}
+			},
 		})
 		p.pipelines = append(p.pipelines, m)
 	}
@@ -101,6 +117,9 @@ func (p *process) close() {
 		m.source.Close()
 	}
 	p.db.Close()
+	if p.webhook != nil {
+		p.webhook.Close()
+	}
 }
 
 func (p *process) redact(err error) error {

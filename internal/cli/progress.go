@@ -90,7 +90,7 @@ func (p *process) showProgress(ctx context.Context, useBars bool) {
 var started = time.Now()
 
 func (p *process) logProgress(m *loadMeter, t status.Table) {
-	if time.Since(m.loggedAt) < 5*time.Second {
+	if time.Since(m.loggedAt) < 5*time.Second || t.LoadedRows == m.firstRows {
 		return
 	}
 	m.loggedAt = time.Now()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"logwake/internal/config"
 	"logwake/internal/connector"
 	"logwake/internal/query"
 	"logwake/internal/server/httpapi"
@@ -45,6 +46,9 @@ func runCommand(connectors Connectors) *cobra.Command {
 				return err
 			}
 			defer p.close()
+			if len(args) == 0 && !once {
+				go p.followConfig(ctx, func() (*config.Config, error) { return s.load(args) })
+			}
 			if err := p.run(ctx, s.logFormat); err != nil || !once {
 				return err
 			}
@@ -83,20 +87,23 @@ func (p *process) run(ctx context.Context, logFormat string) error {
 		defer p.serve(listener)()
 	}
 
-	showing, stopShowing := context.WithCancel(ctx)
-	var progress, running sync.WaitGroup
-	progress.Go(func() { p.showProgress(showing, logFormat == "text" && isTerminal(os.Stderr)) })
+	// These outlast a pipeline that stops, for as long as any other runs.
+	meanwhile, allEnded := context.WithCancel(ctx)
+	var attending, running sync.WaitGroup
+	attending.Go(func() { p.showProgress(meanwhile, logFormat == "text" && isTerminal(os.Stderr)) })
 	failures := make([]error, len(p.pipelines))
 	for i, m := range p.pipelines {
+		attending.Go(func() { m.Watch(meanwhile) })
 		running.Go(func() {
 			if failures[i] = m.Run(ctx); failures[i] != nil && len(p.pipelines) > 1 {
 				failures[i] = fmt.Errorf("%s: %w", m.config.Name, failures[i])
+				attending.Go(func() { m.AwaitDisable(meanwhile) })
 			}
 		})
 	}
 	running.Wait()
-	stopShowing()
-	progress.Wait()
+	allEnded()
+	attending.Wait()
 	return p.redact(errors.Join(failures...))
 }
 

@@ -52,6 +52,11 @@ func printPipeline(p status.Pipeline) {
 	if p.Error != "" {
 		fmt.Println("error:", p.Error)
 	}
+	for _, alert := range p.Alerts {
+		if alert.Table == "" && alert.Kind != "pipeline" { // the others are shown in their places
+			fmt.Printf("%s: %s\n", alert.Level, printable(alert.Message))
+		}
+	}
 	fmt.Println()
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, t := range p.Tables {
@@ -83,7 +88,7 @@ func tableDetails(t status.Table) (details []string) {
 		details = append(details, strings.Split("fix: "+t.Remedy, "\n")...)
 	}
 	if t.Verified != nil {
-		details = append(details, "verified "+humanize.Time(t.Verified.At)+": "+summarize(*t.Verified))
+		details = append(details, "verified "+humanize.Time(t.Verified.At)+": "+t.Verified.Summary())
 	}
 	return append(details, t.Notes...)
 }

@@ -47,21 +47,8 @@ func verifyCommand() *cobra.Command {
 	return command
 }
 
-func summarize(v status.Verification) string {
-	switch counts := fmt.Sprintf("%d missing, %d extra, %d differing", v.Missing, v.Extra, v.Differing); {
-	case v.Error != "":
-		return "not compared: " + v.Error
-	case v.None():
-		return "equal"
-	case v.Repaired:
-		return counts + "; repaired"
-	default:
-		return counts
-	}
-}
-
 func printVerification(v status.Verification) {
-	fmt.Printf("%s: %s", printable(v.Table), summarize(v))
+	fmt.Printf("%s: %s", printable(v.Table), v.Summary())
 	if v.Error == "" {
 		fmt.Printf(" (%s %s)", humanize.Comma(v.Rows), english.PluralWord(int(v.Rows), "row", ""))
 	}

@@ -91,6 +91,8 @@ type Log interface {
 	// Evolve says what a copy that stands at a position needs, now that its table, with the same ID
 	// and key, has another description.
 	Evolve(ctx context.Context, before, now *change.Table, at change.Position) (Evolution, error)
+	// Owned reports whether what retains the log on the source is Logwake's, to give up by Drop.
+	Owned() bool
 	// Drop removes what Logwake made on the source, and nothing else, and names what it removed.
 	// Given a name, it removes what an abandoned pipeline made under that name instead.
 	Drop(ctx context.Context, abandoned string) ([]string, error)
@@ -170,7 +172,8 @@ type Tx interface {
 	// first mends the rows that differ.
 	Compare(ctx context.Context, table *change.Table, repair bool) (change.Difference, error)
 	// Alter gives a target the name, columns and wider types of a later description, matching columns
-	// by ID. New columns come last, with the values in fill's one row, or NULL if it is nil.
+	// by ID. New columns come last, with the values in fill's one row, or NULL if it is nil. A stage
+	// keeps its name, and takes no fill.
 	Alter(ctx context.Context, target Target, to *change.Table, fill arrow.RecordBatch) error
 	// Apply applies a delta. It leaves out the patches whose base is missing, and returns their
 	// indexes. A staged multiset may be told to delete a row before it is given it: its deletes

@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -169,6 +170,11 @@ func (f *Feed) Add(ctx context.Context, t *TableFeed, c change.Change, size int)
 		time.AfterFunc(f.limits.Age, func() { signal(f.ready) })
 	}
 	t.list = append(t.list, c)
+	if n := len(t.list); n >= 1024 && n&(n-1) == 0 && f.bytes < f.limits.Bytes/2 {
+		// Large slices grow by a quarter, which would copy every row five times.
+		t.list = slices.Grow(t.list, n)
+		t.Rows.Reserve(t.Rows.Len())
+	}
 	f.changes++
 	// A NULL is a byte on the wire and up to twenty in a Builder.
 	f.bytes += size + int(unsafe.Sizeof(c)) + 8*len(t.Rows.Columns)

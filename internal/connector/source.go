@@ -29,6 +29,8 @@ func (s Sources) Open(url string, options SourceOptions) (Source, error) {
 type SourceOptions struct {
 	// Pipeline and Home, which says where the pipeline delivers, name what the Log makes on the source.
 	Pipeline, Home string
+	// Siblings names the process's other pipelines, whose slots are not abandoned for being idle just now.
+	Siblings []string
 	// Slot and Publication are the user's names for it, if any.
 	Slot, Publication string
 	// Temporary says that the destination ends with the process, so nothing should be retained for it afterwards.

@@ -2,6 +2,7 @@ package duck
 
 import (
 	"errors"
+	"time"
 	"unsafe"
 
 	bindings "github.com/duckdb/duckdb-go-bindings"
@@ -87,9 +88,9 @@ func (c *Conn) Strings(sql string, args ...string) ([][]string, error) {
 func (c *Conn) execute(sql string, args []string, result *mapping.Result) error {
 	statement, ok := c.prepared[sql]
 	if !ok {
-		if mapping.Prepare(c.handle, sql, &statement) == mapping.StateError {
-			defer mapping.DestroyPrepare(&statement)
-			return &Error{Message: mapping.PrepareError(statement)}
+		var err error
+		if statement, err = c.prepare(sql); err != nil {
+			return err
 		}
 		c.prepared[sql] = statement
 	}
@@ -98,10 +99,44 @@ func (c *Conn) execute(sql string, args []string, result *mapping.Result) error 
 			return &Error{Message: mapping.PrepareError(statement)}
 		}
 	}
+	return finish(statement, result)
+}
+
+// runOnce executes one statement without keeping it prepared.
+func (c *Conn) runOnce(sql string) error {
+	statement, err := c.prepare(sql)
+	if err != nil {
+		return err
+	}
+	defer mapping.DestroyPrepare(&statement)
+	var result mapping.Result
+	defer mapping.DestroyResult(&result)
+	return finish(statement, &result)
+}
+
+func (c *Conn) prepare(sql string) (statement mapping.PreparedStatement, err error) {
+	if mapping.Prepare(c.handle, sql, &statement) == mapping.StateError {
+		err = &Error{Message: mapping.PrepareError(statement)}
+		mapping.DestroyPrepare(&statement)
+	}
+	return statement, err
+}
+
+// finish runs a statement to its end. Left to itself, DuckDB spins while its other threads have the
+// work, which takes a core from the source's rows; this spins only as long as a small statement takes.
+func finish(statement mapping.PreparedStatement, result *mapping.Result) error {
 	var pending mapping.PendingResult
 	defer mapping.DestroyPending(&pending)
 	if mapping.PendingPrepared(statement, &pending) == mapping.StateError {
 		return &Error{Message: mapping.PendingError(pending)}
+	}
+	for began, state := time.Now(), mapping.PendingStateResultNotReady; state != mapping.PendingStateResultReady; {
+		switch state = mapping.PendingExecuteTask(pending); {
+		case state == mapping.PendingStateError:
+			return &Error{Message: mapping.PendingError(pending)}
+		case state == mapping.PendingStateNoTasksAvailable && time.Since(began) > 2*time.Millisecond:
+			time.Sleep(200 * time.Microsecond)
+		}
 	}
 	if mapping.ExecutePending(pending, result) == mapping.StateError {
 		return resultError(result)

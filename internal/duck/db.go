@@ -16,6 +16,10 @@ import (
 // Memory is the path, and the catalog, of the replica that is kept in memory.
 const Memory = "memory"
 
+// rowGroup is the number of rows that DuckDB compresses together, a quarter of its default. A
+// batch of changes then has several, which are compressed in parallel and need not pass through the WAL.
+const rowGroup = 30_720
+
 // Options configure Open.
 type Options struct {
 	// Files lists every database file that will be attached: the instance can touch no other.
@@ -48,7 +52,9 @@ func Open(options Options) (*DB, error) {
 		"autoinstall_known_extensions": "false",
 		"autoload_known_extensions":    "false",
 		"allow_community_extensions":   "false",
-		"temp_directory":               options.SpillDir,
+		// A checkpoint would otherwise rewrite every table that has had deletes, and stall its writer.
+		"max_vacuum_tasks": "0",
+		"temp_directory":   options.SpillDir,
 	}
 	if options.MemoryLimit > 0 {
 		settings["memory_limit"] = strconv.FormatInt(options.MemoryLimit, 10) + "B"
@@ -84,8 +90,17 @@ func (db *DB) lockDown(files []string) error {
 			allowed = append(allowed, Literal(path+suffix))
 		}
 	}
-	return db.exec(`SET GLOBAL TimeZone = 'UTC';
+	conn, err := db.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.registerIncoming(); err != nil {
+		return err
+	}
+	return conn.Exec(`SET GLOBAL TimeZone = 'UTC';
 		SET allowed_paths = [` + strings.Join(allowed, ", ") + `];
+		SET allowed_configs = ['preserve_insertion_order'];
 		SET enable_external_access = false;
 		SET lock_configuration = true`)
 }
@@ -108,7 +123,7 @@ func (db *DB) Attach(path string, readOnly bool) (*Catalog, error) {
 	for n := 2; slices.ContainsFunc(db.names(), func(taken string) bool { return strings.EqualFold(taken, name) }); n++ {
 		name = fmt.Sprintf("%s_%d", filepath.Base(path), n)
 	}
-	if err := db.exec(fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, READ_ONLY %t)", Literal(path), Ident(name), readOnly)); err != nil {
+	if err := db.exec(fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, READ_ONLY %t, ROW_GROUP_SIZE %d)", Literal(path), Ident(name), readOnly, rowGroup)); err != nil {
 		return nil, err
 	}
 	db.catalogs[path] = &Catalog{Name: name}

@@ -3,27 +3,28 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"logwake/internal/change"
-	"logwake/internal/connector"
 	"logwake/internal/status"
 )
 
 // board is where a pipeline's goroutine meets the others: it shows its state here, and takes requests.
 type board struct {
-	began   time.Time
-	wake    chan struct{}                    // tells the session to look at the requests
-	observe func(before, after status.Table) // called for each table whose state is shown to change
+	began  time.Time
+	wake   chan struct{} // tells the session to look at the requests
+	logger *slog.Logger
 
-	mu        sync.Mutex
-	changed   chan struct{} // closed and replaced at every change
-	state     status.PipelineState
-	failure   error
-	interrupt context.CancelCauseFunc // ends the present session
+	mu           sync.Mutex
+	changed      chan struct{} // closed and replaced at every change
+	state        status.PipelineState
+	failure      error
+	failingSince time.Time
+	gap          string // until every table is copied again
+	alerts       map[alertKey]status.Alert
 
 	tables  []status.Placed // never modified once set
 	index   map[change.TableName]int
@@ -34,7 +35,7 @@ type board struct {
 	catalogChecked time.Time
 	changes        int64
 	lag            lagClock
-	measured       connector.Measurement
+	retention      retention
 
 	requests      []*request
 	catalogWanted bool
@@ -53,13 +54,13 @@ func (b *board) update(change func()) {
 func (b *board) await(ctx context.Context, done func(*board) bool) error {
 	for {
 		b.mu.Lock()
-		ok, changed, stopped, failure := done(b), b.changed, b.state == status.Stopped, b.failure
+		ok, changed, stopped, failure := done(b), b.changed, b.state == status.Stopped || b.state == status.Disabled, b.failure
 		b.mu.Unlock()
 		switch {
 		case ok:
 			return nil
 		case stopped:
-			return errors.Join(errors.New("the pipeline has stopped"), failure)
+			return errors.Join(errors.New("the pipeline is not running"), failure)
 		}
 		select {
 		case <-changed:
@@ -70,11 +71,12 @@ func (b *board) await(ctx context.Context, done func(*board) bool) error {
 }
 
 func (b *board) setState(state status.PipelineState, failure error) {
-	b.update(func() { b.state, b.failure, b.position = state, failure, "" })
-}
-
-func (b *board) setInterrupt(interrupt context.CancelCauseFunc) {
-	b.update(func() { b.interrupt = interrupt })
+	b.update(func() {
+		if b.failure == nil {
+			b.failingSince = time.Now()
+		}
+		b.state, b.failure, b.position = state, failure, ""
+	})
 }
 
 func describe(t *table) status.Placed {
@@ -106,7 +108,7 @@ func (b *board) showTables(st *state) { b.show(st, false) }
 func (b *board) showSetbacks(st *state) { b.show(st, true) }
 
 func (b *board) show(st *state, early bool) {
-	var moves [][2]status.Table
+	var turnedLive []string
 	b.update(func() {
 		tables, index, retired := make([]status.Placed, 0, len(st.tables)), map[change.TableName]int{}, map[change.TableName]bool{}
 		for _, t := range st.sorted() {
@@ -115,20 +117,16 @@ func (b *board) show(st *state, early bool) {
 				shown.Table = before
 			}
 			retired[t.Name] = t.Retired != ""
-			if b.index != nil && (before.State != shown.State || before.Reason != shown.Reason || before.Verifying != shown.Verifying) {
-				moved := shown.Table
-				if retired[t.Name] {
-					moved.State = ""
-				}
-				moves = append(moves, [2]status.Table{before, moved})
+			if shown.State == status.Live && before.State != status.Live && before.State != "" {
+				turnedLive = append(turnedLive, shown.Name)
 			}
 			index[t.Name], tables = len(tables), append(tables, shown)
 		}
 		b.tables, b.index, b.retired = tables, index, retired
 		clear(b.loaded)
 	})
-	for _, move := range moves {
-		b.observe(move[0], move[1])
+	for _, name := range turnedLive {
+		b.logger.Info("live", "table", name)
 	}
 }
 
@@ -195,74 +193,4 @@ func (b *board) answer(requests []*request) {
 		close(r.done)
 		b.dequeue(r)
 	}
-}
-
-// Tables returns every table that has a place at the destination, retired ones too.
-func (p *Pipeline) Tables() []status.Placed {
-	p.board.mu.Lock()
-	defer p.board.mu.Unlock()
-	return p.board.tables
-}
-
-// StoredTables is Tables for a pipeline that is not running.
-func StoredTables(stored connector.State) ([]status.Placed, error) {
-	st, err := decodeState(stored)
-	if err != nil {
-		return nil, err
-	}
-	var tables []status.Placed
-	for _, t := range st.sorted() {
-		tables = append(tables, describe(t))
-	}
-	return tables, nil
-}
-
-// TableNames returns the source's names of the tables that are being copied.
-func (p *Pipeline) TableNames() []change.TableName {
-	b := p.board
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.listed()
-}
-
-func (b *board) listed() []change.TableName {
-	names := make([]change.TableName, len(b.tables))
-	for name, i := range b.index {
-		names[i] = name
-	}
-	return slices.DeleteFunc(names, func(name change.TableName) bool { return b.retired[name] })
-}
-
-// Status returns the pipeline's state.
-func (p *Pipeline) Status() status.Pipeline {
-	b := p.board
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	lag := b.lag.read(b.state == status.Running)
-	report := status.Pipeline{
-		Name: p.config.Name, State: b.state, Source: p.options.Source, Destination: p.options.Destination,
-		LagSeconds: lag.Round(time.Millisecond).Seconds(), RetainedBytes: b.measured.Retained,
-		Position: string(b.position), Changes: b.changes, Tables: []status.Table{},
-	}
-	if b.failure != nil {
-		report.Error = b.failure.Error()
-	}
-	switch {
-	case b.failure != nil:
-		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s: %s", b.state, report.Error))
-	case b.state != status.Running:
-		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s", b.state))
-	case !b.lag.caughtUpOnce():
-		report.NotReady = append(report.NotReady, "it is catching up")
-	case lag >= p.config.ReadyLag:
-		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s behind", lag.Round(100*time.Millisecond)))
-	}
-	for _, name := range b.listed() {
-		t := b.table(name)
-		t.LoadedRows += b.loaded[name]
-		if report.Tables = append(report.Tables, t); t.State != status.Live {
-			report.NotReady = append(report.NotReady, fmt.Sprintf("%s is %s", t.Name, t.State))
-		}
-	}
-	return report
 }

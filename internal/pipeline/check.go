@@ -39,9 +39,12 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 	readable := err == nil
 	if !readable {
 		findings.add(err)
-		st = &state{}
+		st = &state{tables: map[change.TableName]*table{}}
 	}
 	p.board.showTables(st)
+	if !p.config.Enabled {
+		return findings
+	}
 
 	listings, problems, err := p.survey(ctx, st)
 	if _, isProblem := errors.AsType[*connector.Problem](err); err != nil && !isProblem && st.begun() {
@@ -67,6 +70,17 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 	if len(findings.Names) == 0 && !st.begun() && !slices.ContainsFunc(findings.Problems, (*connector.Problem).Blocks) {
 		findings.add(&connector.Problem{Cause: "there is no table that can be copied", Remedy: "check the database's name and the tables selected"})
 	}
+	// The config has turned the last table off, which is not the same as the source having none just now.
+	if len(choices) == 0 && slices.ContainsFunc(listings, func(l *connector.Listing) bool { return st.tables[l.Table.Name] != nil }) {
+		p.disable()
+	}
+	// A query that comes before the first session is told that these are loading, not that they do not exist.
+	for _, c := range choices {
+		if st.tables[c.table.Name] == nil {
+			st.tables[c.table.Name] = &table{Name: c.table.Name, As: c.as, Load: &load{}}
+		}
+	}
+	p.board.showTables(st)
 	return findings
 }
 

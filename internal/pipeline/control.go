@@ -22,6 +22,9 @@ type request struct {
 
 // AwaitFresh returns once everything that the source had committed, to its catalog too, is visible at the destination.
 func (p *Pipeline) AwaitFresh(ctx context.Context) error {
+	if p.enabled.Err() != nil {
+		return nil // its tables say that they no longer change
+	}
 	asked := time.Now()
 	head, err := p.source.Head(ctx)
 	if err != nil {
@@ -171,7 +174,7 @@ func (p *Pipeline) Drop(ctx context.Context) (dropped []string, err error) {
 	} else if dropped, err = p.source.Drop(ctx, ""); err != nil {
 		return dropped, err
 	}
-	if st.header == (header{}) {
+	if st.header.Handle == "" {
 		return dropped, nil
 	}
 	return dropped, p.forget(ctx)

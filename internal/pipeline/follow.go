@@ -11,7 +11,7 @@ import (
 	"logwake/internal/connector"
 )
 
-// followOne commits the next batch, if one comes before the wait is over or someone wants the session.
+// followOne applies the next batch, if one comes before the wait is over or someone wants the session.
 func (s *session) followOne(ctx context.Context, wait time.Duration) error {
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
@@ -22,20 +22,21 @@ func (s *session) followOne(ctx context.Context, wait time.Duration) error {
 		}
 		batch, err = s.nextBatch(ctx, nil, nil)
 	}
-	if err != nil {
-		return err
-	}
-	if batch != nil {
+	if err == nil && batch != nil {
 		s.position, s.heard = batch.Position, true
 	}
-	return s.commit(ctx)
+	return err
 }
 
 // catchUp follows the log to its present head, or for as long as the budget allows.
 func (s *session) catchUp(ctx context.Context, budget time.Duration) error {
 	measured, err := s.source.Measure(ctx)
 	for deadline := time.Now().Add(budget); err == nil && !s.source.Reached(s.position, measured.Head) && time.Now().Before(deadline); {
-		err = s.followOne(ctx, time.Until(deadline))
+		if s.uncommitted >= s.config.Batch.MaxChanges {
+			err = s.commit(ctx)
+		} else {
+			err = s.followOne(ctx, time.Until(deadline))
+		}
 	}
 	return err
 }
@@ -100,6 +101,7 @@ func (s *session) applyBatch(ctx context.Context, batch *change.Batch) error {
 		}
 		applied += len(changes.List)
 	}
+	s.uncommitted += applied
 	s.board.countChanges(applied, batch.Committed)
 	return nil
 }

@@ -1,15 +1,11 @@
 package pipeline
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"logwake/internal/change"
 )
-
-// measureEvery is how often the source is asked where its log ends.
-const measureEvery = 500 * time.Millisecond
 
 // lagClock tells how old the destination may be. It counts from the last moment at which the source
 // is known to have had nothing more, so a stall shows as lag whether or not any change arrives.
@@ -37,7 +33,7 @@ func (c *lagClock) sight(head change.Position, at time.Time) {
 
 func (c *lagClock) advance(position change.Position) {
 	for len(c.ahead) > 0 && c.reached(position, c.ahead[0].head) {
-		c.caughtUp, c.ahead = c.ahead[0].at, slices.Delete(c.ahead, 0, 1)
+		c.caughtUp, c.ahead = c.ahead[0].at, c.ahead[1:]
 	}
 }
 
@@ -62,24 +58,4 @@ func (c *lagClock) read(running bool) time.Duration {
 		known = c.began
 	}
 	return time.Since(known)
-}
-
-// watch measures the log from the source's side, whatever the session is doing.
-func (p *Pipeline) watch(ctx context.Context) {
-	for {
-		at := time.Now()
-		if measured, err := p.source.Measure(ctx); err == nil {
-			b := p.board
-			b.update(func() {
-				b.measured = measured
-				b.lag.sight(measured.Head, at)
-				b.lag.advance(b.position)
-			})
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(measureEvery):
-		}
-	}
 }

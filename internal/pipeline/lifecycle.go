@@ -69,12 +69,13 @@ type load struct {
 	Touched bool       `json:"touched,omitempty"`
 	Reread  keyBatches `json:"reread,omitempty"`
 
-	admitted  bool            // unseen is being kept
-	unseen    []change.TxnID  // transactions that the next read must see
-	scanEnd   change.Position // a head taken after the last chunk
-	target    change.Position // a head taken after the last read of any kind
-	early     map[string]bool // keys read again since the log last passed target
-	multiset  connector.Scan  // a multiset's one scan, open between rounds
+	admitted  bool              // unseen is being kept
+	unseen    []change.TxnID    // transactions that the next read must see
+	scanEnd   change.Position   // a head taken after the last chunk
+	target    change.Position   // a head taken after the last read of any kind
+	early     map[string]bool   // keys read again since the log last passed target
+	planned   []connector.Chunk // the next chunks, found ahead of their round
+	multiset  connector.Scan    // a multiset's one scan, open between rounds
 	snapshot  connector.Snapshot
 	waiting   string // what it is waiting for
 	waitUntil time.Time

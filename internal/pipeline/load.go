@@ -33,7 +33,7 @@ import (
 // maxReread bounds Reread. A load that falls further behind than this is cheaper begun again.
 const maxReread = 2_000_000
 
-// beginLoads readies some loads for their first read of this session. No transaction is open.
+// beginLoads readies some loads for their first read of this session.
 func (s *session) beginLoads(ctx context.Context, tables []*table) error {
 	var names []change.TableName
 	for _, t := range s.tables {
@@ -42,6 +42,9 @@ func (s *session) beginLoads(ctx context.Context, tables []*table) error {
 		}
 	}
 	if len(names) > 0 {
+		if err := s.commit(ctx); err != nil { // names are claimed outside a transaction
+			return err
+		}
 		refused, err := s.writer.Claim(ctx, names, false)
 		if err != nil {
 			return err
@@ -206,7 +209,7 @@ func (s *session) finishLoads(ctx context.Context) error {
 			}
 		}
 	}
-	return s.commit(ctx)
+	return nil
 }
 
 func (s *session) converged(t *table) bool {
@@ -222,7 +225,7 @@ func (s *session) reread(ctx context.Context, t *table) error {
 		keys := l.Reread[0]
 		var scan connector.Scan
 		scan, snapshot, err = openSeeing(l.unseen, func() (connector.Scan, error) {
-			return s.source.Lookup(ctx, t.Source, keys, s.options.BatchBytes/4)
+			return s.source.Lookup(ctx, t.Source, keys, s.options.BatchBytes)
 		})
 		if err != nil {
 			break
@@ -266,7 +269,7 @@ func (s *session) promote(ctx context.Context, t *table) error {
 		err = s.compare(ctx, tx, t)
 	} else {
 		err = tx.Publish(ctx, l.Stage)
-		t.Copy, t.Following = l.Stage, true
+		t.Copy, t.Following, t.Verified = l.Stage, true, nil
 	}
 	t.Load, t.Checked, t.dirty = nil, time.Now(), true
 	return s.refused(t, err)

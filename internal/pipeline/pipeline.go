@@ -3,10 +3,12 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,6 +31,8 @@ type Options struct {
 	// Source and Destination describe the two ends, with no secret.
 	Source, Destination string
 	Logger              *slog.Logger
+	// Notify is told of each alert as it is raised or ends.
+	Notify func(status.Alert)
 }
 
 // Pipeline copies some tables of one source to one destination. Run is called once; the other
@@ -40,6 +44,13 @@ type Pipeline struct {
 	writer  connector.Writer
 	logger  *slog.Logger
 	board   *board
+
+	enabled   context.Context // ended by disable
+	disable   context.CancelFunc
+	reviewing sync.Mutex // keeps alerts in order
+	// logOwner keeps a session from beginning while the log is being given up.
+	logOwner   sync.Mutex
+	endSession context.CancelCauseFunc
 
 	prepared   bool // something may have been made on the source
 	started    bool // the log has been opened, by this process or an earlier one
@@ -57,9 +68,12 @@ type carried struct {
 // New returns a Pipeline that is not yet running.
 func New(settings *config.Pipeline, source connector.Source, writer connector.Writer, options Options) *Pipeline {
 	p := &Pipeline{config: settings, options: options, source: source, writer: writer, logger: options.Logger, carried: carried{retryHolds: true}}
+	if p.enabled, p.disable = context.WithCancel(context.Background()); !settings.Enabled {
+		p.disable()
+	}
 	now := time.Now()
 	p.board = &board{
-		began: now, wake: make(chan struct{}, 1), changed: make(chan struct{}), observe: p.announce,
+		began: now, wake: make(chan struct{}, 1), changed: make(chan struct{}), logger: p.logger,
 		state: status.Starting, loaded: map[change.TableName]int64{}, lag: lagClock{reached: source.Reached, began: now},
 	}
 	return p
@@ -71,16 +85,53 @@ const onceAttempts = 6
 // Run delivers until ctx ends, or until it is done if Options.Once is set. It returns an error only
 // for what retrying cannot mend.
 func (p *Pipeline) Run(ctx context.Context) (err error) {
-	watching, stopWatching := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() { p.watch(watching) })
-	defer func() {
-		stopWatching()
-		watcher.Wait()
+	defer p.reviewAlerts()
+	if p.enabled.Err() == nil {
+		running, stop := context.WithCancel(ctx)
+		defer stop()
+		defer context.AfterFunc(p.enabled, stop)()
+		err = p.deliver(running)
 		p.cleanUp(ctx)
-		p.board.setState(status.Stopped, err)
-	}()
+	}
+	if p.enabled.Err() != nil {
+		return p.windUp(ctx)
+	}
+	p.board.setState(status.Stopped, err)
+	return err
+}
 
+// Disable makes Run end, and remove what the pipeline made on its source.
+func (p *Pipeline) Disable() { p.disable() }
+
+// AwaitDisable lets Disable work on a pipeline whose Run has failed, until ctx ends.
+func (p *Pipeline) AwaitDisable(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-p.enabled.Done():
+		_ = p.windUp(ctx) // the status shows a failure
+	}
+}
+
+// windUp drops what a disabled pipeline made on its source, waiting for the source if need be.
+func (p *Pipeline) windUp(ctx context.Context) error {
+	dropped, err := backoff.Retry(ctx, func() ([]string, error) {
+		dropped, err := p.Drop(ctx)
+		if err != nil && p.options.Once {
+			return nil, backoff.Permanent(err)
+		} else if err != nil {
+			p.board.setState(status.Retrying, err)
+		}
+		return dropped, err
+	}, backoff.WithMaxElapsedTime(0))
+	if err != nil {
+		return fmt.Errorf("the pipeline is disabled, and its slot is not yet dropped: %w", err)
+	}
+	p.logger.Info("disabled", "dropped", strings.Join(dropped, " and "))
+	p.board.setState(status.Disabled, nil)
+	return nil
+}
+
+func (p *Pipeline) deliver(ctx context.Context) error {
 	pause := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 10 * time.Second}
 	for failures, last := 0, ""; ; {
 		began := time.Now()
@@ -97,13 +148,13 @@ func (p *Pipeline) Run(ctx context.Context) (err error) {
 		}
 		failures++
 		if err = p.judge(err, failures); isFinal(err) {
-			p.logger.Error("stopped", "because", err)
 			return err
 		}
 		if p.board.setState(status.Retrying, err); err.Error() != last {
 			last = err.Error()
 			p.logger.Warn("retrying", "because", last)
 		}
+		p.reviewAlerts()
 		select {
 		case <-ctx.Done():
 			return nil
@@ -129,6 +180,7 @@ func (p *Pipeline) judge(err error, failures int) error {
 		}}
 	case isGap && (!p.options.Once || failures < onceAttempts):
 		p.carried.gap = gap.Reason
+		p.board.update(func() { p.board.gap = cmp.Or(p.board.gap, gap.Reason) })
 		return fmt.Errorf("changes are missing from the log, so every table is copied again: %w", gap)
 	case isProblem && (problem.Severity == connector.Stop || p.options.Once):
 		return final{problem}
@@ -147,15 +199,5 @@ func (p *Pipeline) cleanUp(ctx context.Context) {
 	defer cancel()
 	if _, err := p.Drop(ctx); err != nil {
 		p.logger.Warn("could not clean up on the source; `logwake drop` does it", "because", err)
-	}
-}
-
-// announce logs a table's move from one state to another.
-func (p *Pipeline) announce(before, after status.Table) {
-	switch {
-	case after.State == status.Held:
-		p.logger.Error("held", "table", after.Name, "because", after.Reason, "fix", after.Remedy)
-	case after.State == status.Live && before.State != status.Live:
-		p.logger.Info("live", "table", after.Name)
 	}
 }

@@ -68,6 +68,9 @@ func (s *session) loadRound(ctx context.Context) (loaded bool, err error) {
 		defer close(pieces)
 		reads = s.readChunks(ctx, firsts, pieces, abandoned)
 	}()
+	if err = s.commit(ctx); err != nil {
+		close(abandoned)
+	}
 	unfit := map[*table]error{}
 	for piece := range pieces {
 		if err != nil || unfit[piece.table] != nil {
@@ -87,10 +90,7 @@ func (s *session) loadRound(ctx context.Context) (loaded bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if err := s.endRound(ctx, firsts, reads, unfit); err != nil {
-		return false, err
-	}
-	return true, s.commit(ctx)
+	return true, s.endRound(ctx, firsts, reads, unfit)
 }
 
 // dueLoads picks the loads for a round: those under way first, then the smallest tables.
@@ -145,14 +145,18 @@ func (s *session) readChunks(ctx context.Context, firsts []*read, pieces chan<- 
 	for _, r := range firsts {
 		limit := s.chunkRows(r.table)
 		for range chunksPerTable {
+			free <- struct{}{}
 			if len(reads) >= readers && time.Now().After(deadline) && r.scan == nil {
+				<-free
 				break
 			}
 			reads = append(reads, r)
-			if r.chunk, r.err = s.source.NextChunk(ctx, r.source, r.chunk.After, limit); r.err != nil {
+			if r.err = s.planChunks(ctx, r.table, r.chunk.After, 1); r.err != nil {
+				<-free
 				break
 			}
-			free <- struct{}{}
+			l := r.table.Load
+			r.chunk, l.planned = l.planned[0], l.planned[1:]
 			current := r
 			running.Go(func() {
 				defer func() { <-free }()
@@ -162,15 +166,39 @@ func (s *session) readChunks(ctx context.Context, firsts []*read, pieces chan<- 
 				break
 			}
 			r = &read{table: r.table, source: r.source, unseen: r.unseen, chunk: connector.Chunk{After: r.chunk.Through}}
+			if len(free) == readers {
+				_ = s.planChunks(ctx, r.table, r.chunk.After, readers) // an error comes again when the chunk is due
+			}
 		}
 	}
 	return reads
 }
 
+// planChunks finds the bounds of a table's next chunks, up to n of them.
+func (s *session) planChunks(ctx context.Context, t *table, after connector.Cursor, n int) error {
+	l := t.Load
+	if len(l.planned) > 0 && l.planned[0].After != after {
+		l.planned = nil // a chunk before them failed
+	}
+	for len(l.planned) < n {
+		if last := len(l.planned) - 1; last >= 0 {
+			if after = l.planned[last].Through; after == "" {
+				break
+			}
+		}
+		chunk, err := s.source.NextChunk(ctx, t.Source, after, s.chunkRows(t))
+		if err != nil {
+			return err
+		}
+		l.planned = append(l.planned, chunk)
+	}
+	return nil
+}
+
 func (s *session) readChunk(ctx context.Context, r *read, limit int, pieces chan<- piece, abandoned <-chan struct{}) (err error) {
 	if r.scan == nil {
 		r.scan, r.snapshot, err = openSeeing(r.unseen, func() (connector.Scan, error) {
-			return s.source.Scan(ctx, r.source, r.chunk, s.options.BatchBytes/4)
+			return s.source.Scan(ctx, r.source, r.chunk, s.options.BatchBytes)
 		})
 		if err != nil {
 			return err

@@ -19,6 +19,7 @@ type session struct {
 	*state
 
 	tx          connector.Tx // nil between transactions
+	uncommitted int          // changes in it
 	headerDirty bool
 	staleStages []change.TableName
 	durable     change.Position
@@ -44,6 +45,12 @@ var errRewind = errors.New("starting again from the last commit")
 const idleCommitEvery = time.Second
 
 func (p *Pipeline) runSession(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	p.logOwner.Lock()
+	p.endSession = cancel
+	p.logOwner.Unlock()
+
 	defer p.writer.Close()
 	stored, err := p.writer.Open(ctx)
 	if err != nil {
@@ -53,11 +60,10 @@ func (p *Pipeline) runSession(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.started = st.begun()
-	p.board.showTables(st)
+	if p.started = st.begun(); p.started {
+		p.board.showTables(st) // a commit that reported failure may have succeeded
+	}
 	s := &session{Pipeline: p, state: st, durable: st.position, decoded: map[*change.Table]*table{}, claimed: map[change.TableName]bool{}}
-	ctx, cancel := context.WithCancelCause(ctx)
-	p.board.setInterrupt(cancel)
 	defer s.close(cancel)
 	if err = s.open(ctx); err == nil {
 		err = s.run(ctx)
@@ -159,7 +165,7 @@ func (s *session) run(ctx context.Context) error {
 		}
 		if loaded {
 			err = s.catchUp(ctx, 2*time.Since(began))
-		} else {
+		} else if err = s.commit(ctx); err == nil {
 			err = s.followOne(ctx, s.nextChore())
 		}
 		if err != nil {
@@ -170,6 +176,12 @@ func (s *session) run(ctx context.Context) error {
 		}
 		if s.options.Once && s.delivered() {
 			return s.commitNow(ctx)
+		}
+		// After a round, the commit waits until the next round's readers are at work.
+		if !loaded {
+			if err := s.commit(ctx); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -183,6 +195,9 @@ func (s *session) attend(ctx context.Context) error {
 		}
 	}
 	s.scheduleVerify()
+	if len(requests) == 0 {
+		return nil
+	}
 	return s.serve(ctx, requests)
 }
 
@@ -242,6 +257,7 @@ func (s *session) commitNow(ctx context.Context) error {
 // commit makes the rows, the tables' facts and the position durable together, and only then confirms.
 // It is called only between source transactions.
 func (s *session) commit(ctx context.Context) error {
+	s.uncommitted = 0
 	records := map[string]string{}
 	put := func(key string, value any) error {
 		record, err := json.Marshal(value)

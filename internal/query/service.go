@@ -136,7 +136,14 @@ func (s *Service) awaitFresh(ctx context.Context, r Request) error {
 	if err != nil {
 		return err
 	}
-	_, tables, err := s.admit(lease.Sandbox, r)
+	// The names and states are judged after the wait, which may change them.
+	writers := s.names.pipelines
+	statement, err := lease.Parse(r.SQL, s.limits.Nesting)
+	if err == nil {
+		if tables, err := s.names.resolve(lease.Sandbox, statement.Tables); err == nil {
+			writers = s.names.writersOf(tables)
+		}
+	}
 	err = lease.explain(err)
 	lease.release()
 	if err != nil {
@@ -146,7 +153,7 @@ func (s *Service) awaitFresh(ctx context.Context, r Request) error {
 		failf(ErrTimeout, "the replica did not catch up with its source within %s; see `logwake status`", s.limits.FreshWait))
 	defer cancel()
 	group, waiting := errgroup.WithContext(ctx)
-	for _, pipeline := range s.names.writersOf(tables) {
+	for _, pipeline := range writers {
 		group.Go(func() error { return pipeline.AwaitFresh(waiting) })
 	}
 	if err := group.Wait(); err != nil {

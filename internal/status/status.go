@@ -2,6 +2,7 @@
 package status
 
 import (
+	"fmt"
 	"time"
 
 	"logwake/internal/change"
@@ -21,6 +22,7 @@ const (
 	Running  PipelineState = "running"
 	Retrying PipelineState = "retrying" // the source or destination failed, and is being tried again
 	Stopped  PipelineState = "stopped"  // it needs a person
+	Disabled PipelineState = "disabled" // it has nothing to copy, and holds nothing on its source
 )
 
 // Pipeline is the state of one pipeline.
@@ -35,11 +37,36 @@ type Pipeline struct {
 	NotReady      []string `json:"not_ready,omitempty"`
 	LagSeconds    float64  `json:"lag_seconds"`
 	RetainedBytes int64    `json:"retained_bytes"`
-	Position      string   `json:"position"`
+	// RetainedBy says what keeps those bytes on the source.
+	RetainedBy string `json:"retained_by,omitempty"`
+	// SecondsToCap is when the source will give the log up at the present rate, if it will.
+	SecondsToCap *float64 `json:"seconds_to_cap,omitempty"`
+	Alerts       []Alert  `json:"alerts,omitempty"`
+	Position     string   `json:"position"`
 	// Changes counts the row changes delivered since the process started.
 	Changes int64   `json:"changes"`
 	Tables  []Table `json:"tables"`
 }
+
+// Alert is a condition that a person should know of.
+type Alert struct {
+	// Kind is retention, pipeline, gap, held or verify.
+	Kind    string    `json:"kind"`
+	Table   string    `json:"table,omitempty"`
+	Level   Level     `json:"level"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"since"`
+}
+
+// Level is how grave an Alert is.
+type Level string
+
+// The levels.
+const (
+	Warning   Level = "warning"
+	Critical  Level = "critical"
+	Recovered Level = "recovered"
+)
 
 // TableState says whether a table's copy can be trusted.
 type TableState string
@@ -78,4 +105,18 @@ type Verification struct {
 	Error string `json:"error,omitempty"`
 	change.Difference
 	Repaired bool `json:"repaired,omitempty"`
+}
+
+// Summary gives the result in a few words.
+func (v Verification) Summary() string {
+	switch counts := fmt.Sprintf("%d missing, %d extra, %d differing", v.Missing, v.Extra, v.Differing); {
+	case v.Error != "":
+		return "not compared: " + v.Error
+	case v.None():
+		return "equal"
+	case v.Repaired:
+		return counts + "; repaired"
+	default:
+		return counts
+	}
 }

@@ -17,6 +17,8 @@ type alteration struct {
 	fill Row
 	// becomes is what the step makes of the cells "a", "b", "1.5".
 	becomes Row
+	// liveOnly marks what a stage need not do.
+	liveOnly bool
 }
 
 func addColumns(t *change.Table) {
@@ -24,13 +26,13 @@ func addColumns(t *change.Table) {
 }
 
 var alterations = map[string]alteration{
-	"rename":            {edit: func(t *change.Table) { t.Name.Name += " renamed" }, becomes: Row{"a", "b", "1.5"}},
-	"another schema":    {edit: func(t *change.Table) { t.Name.Schema = "archive" }, becomes: Row{"a", "b", "1.5"}},
+	"rename":            {edit: func(t *change.Table) { t.Name.Name += " renamed" }, liveOnly: true, becomes: Row{"a", "b", "1.5"}},
+	"another schema":    {edit: func(t *change.Table) { t.Name.Schema = "archive" }, liveOnly: true, becomes: Row{"a", "b", "1.5"}},
 	"swap column names": {edit: func(t *change.Table) { t.Columns[1].Name, t.Columns[2].Name = "b", "a" }, becomes: Row{"a", "b", "1.5"}},
 	"drop":              {edit: func(t *change.Table) { t.Columns = slices.Delete(t.Columns, 1, 2) }, becomes: Row{"b", "1.5"}},
 	"drop, add again":   {edit: func(t *change.Table) { t.Columns[3].ID = 5 }, becomes: Row{"a", "b", nil}},
 	"add":               {edit: addColumns, becomes: Row{"a", "b", "1.5", nil, nil}},
-	"add with fill":     {edit: addColumns, fill: Row{"it's", parcels[1]}, becomes: Row{"a", "b", "1.5", "it's", parcels[1]}},
+	"add with fill":     {edit: addColumns, liveOnly: true, fill: Row{"it's", parcels[1]}, becomes: Row{"a", "b", "1.5", "it's", parcels[1]}},
 	"wider decimal":     {edit: func(t *change.Table) { t.Columns[3].Type = Elastic(3) }, becomes: Row{"a", "b", "1.500"}},
 }
 
@@ -44,6 +46,9 @@ var alterCases = map[string]func(*writing){
 // eachAlteration deletes and inserts before and after each step, in a keyed table and a multiset.
 func (w *writing) eachAlteration(target func(*change.Table) connector.Target, commitFirst bool) {
 	for name, step := range alterations {
+		if step.liveOnly && target(nil).Staged {
+			continue
+		}
 		for keyColumns, shape := range []string{"multiset", "keyed"} {
 			w.Run(name+"/"+shape, func(t *testing.T) {
 				table := NewTable(name+" "+shape, keyColumns,

@@ -8,7 +8,7 @@ import (
 )
 
 // Every update leaves a dead row, and DuckDB reclaims none while readers overlap. So a table is
-// rewritten once it has half as many dead rows as live ones. That costs two row copies for each
+// rewritten once it has as many dead rows as live ones. That costs one row copy for each
 // update at most, and readers go on with the old table meanwhile.
 const (
 	minDeadRows   = 1000
@@ -40,7 +40,7 @@ func (w *Writer) compact() error {
 		}
 		live, _ := strconv.Atoi(counts[0][0])
 		stored, _ := strconv.Atoi(counts[0][1])
-		if spare := max(minDeadRows, live/2) - (stored - live); spare > 0 {
+		if spare := max(minDeadRows, live) - (stored - live); spare > 0 {
 			*c = churn{countAt: max(spare/2, minDeadRows)}
 			continue
 		}

@@ -18,11 +18,15 @@ func (t tx) Compare(ctx context.Context, table *change.Table, repair bool) (chan
 	}
 	stage, served := t.ident(stagePrefix, table.Name), t.ident("", table.Name)
 	identity := table.Pick(table.Identity())
-	find, mend := compareByKey(table, stage, served)
+	statements := compareByKey
 	if len(table.Key) == 0 {
-		find, mend = compareMultisets(table, stage, served)
+		statements = compareMultisets
 	}
-	if err := t.conn.Exec("CREATE TEMP TABLE wrong AS " + find); err != nil {
+	bucket, suspects := findSuspects(table, stage, served)
+	find, mend := statements(table, stage, served, func(side string) string {
+		return fmt.Sprintf("(FROM %s WHERE %s IN (FROM temp.suspect))", side, bucket)
+	})
+	if err := t.conn.Exec("CREATE TEMP TABLE suspect AS " + suspects + "; CREATE TEMP TABLE wrong AS " + find); err != nil {
 		return difference, classify(err)
 	}
 	key := join(identity, ", ", func(i int, c change.Column) string {
@@ -48,13 +52,34 @@ func (t tx) Compare(ctx context.Context, table *change.Table, repair bool) (chan
 		}
 		t.noteRemoved(table.Name, int(difference.Extra+difference.Differing))
 	}
-	if err := t.conn.Exec("DROP TABLE temp.wrong"); err != nil {
+	if err := t.conn.Exec("DROP TABLE temp.wrong; DROP TABLE temp.suspect"); err != nil {
 		return difference, err
 	}
 	return difference, t.Unstage(ctx, table.Name)
 }
 
-func compareByKey(table *change.Table, stage, served string) (find, mend string) {
+// findSuspects spreads rows over buckets by their identity, and returns the query for the buckets
+// whose rows differ in count or in the sum of their hashes. Joining only those takes two scans and
+// little memory, where joining everything would spill a copy of the table.
+func findSuspects(table *change.Table, stage, served string) (bucket, query string) {
+	bucket = "hash(" + join(table.Pick(table.Identity()), ", ", func(_ int, c change.Column) string {
+		return "TRY_CAST(" + duck.Ident(c.Name) + " AS " + typeName(c.Type) + ")" // the two sides' scales may differ
+	}) + ") % 65536"
+	row := join(table.Columns, ", ", func(_ int, c change.Column) string {
+		// DuckDB's hashes of 128-bit values collide in everyday cases, such as 0 and -1.
+		if t := c.Type; t.Precision > 18 || t.Kind == change.UUID || t.Fields != nil {
+			return duck.Ident(c.Name) + "::VARCHAR"
+		}
+		return exact(duck.Ident(c.Name), c.Type)
+	})
+	digest := func(side string) string {
+		return fmt.Sprintf("(SELECT %s, count(*), sum(hash(%s)) FROM %s GROUP BY 1)", bucket, row, side)
+	}
+	return bucket, fmt.Sprintf(`SELECT bucket FROM %s AS theirs (bucket, n, sum) FULL JOIN %s AS ours (bucket, n, sum) USING (bucket)
+		WHERE theirs.n IS DISTINCT FROM ours.n OR theirs.sum IS DISTINCT FROM ours.sum`, digest(stage), digest(served))
+}
+
+func compareByKey(table *change.Table, stage, served string, suspect func(side string) string) (find, mend string) {
 	key := table.Pick(table.Key)
 	first, names := duck.Ident(key[0].Name), join(key, ", ", func(_ int, c change.Column) string { return duck.Ident(c.Name) })
 	differs := func(_ int, c change.Column) string {
@@ -72,7 +97,7 @@ func compareByKey(table *change.Table, stage, served string) (find, mend string)
 		}), first,
 		join(table.Columns, ", ", func(i int, c change.Column) string {
 			return "CASE WHEN " + differs(i, c) + " THEN " + duck.Literal(c.Name) + " END"
-		}), stage, served, names, join(table.Columns, " OR ", differs))
+		}), suspect(stage), suspect(served), names, join(table.Columns, " OR ", differs))
 	sameKey := join(key, " AND ", func(i int, c change.Column) string {
 		return "target." + duck.Ident(c.Name) + " IS NOT DISTINCT FROM wrong." + duck.IncomingColumn(i)
 	})
@@ -81,7 +106,7 @@ func compareByKey(table *change.Table, stage, served string) (find, mend string)
 	return find, mend
 }
 
-func compareMultisets(table *change.Table, stage, served string) (find, mend string) {
+func compareMultisets(table *change.Table, stage, served string, suspect func(side string) string) (find, mend string) {
 	columns := join(table.Columns, ", ", func(i int, _ change.Column) string { return duck.IncomingColumn(i) })
 	groups := join(table.Columns, ", ", func(i int, c change.Column) string {
 		return duck.IncomingColumn(i) + ", " + exact(duck.IncomingColumn(i), c.Type)
@@ -89,7 +114,7 @@ func compareMultisets(table *change.Table, stage, served string) (find, mend str
 	find = fmt.Sprintf(`
 		SELECT %[1]s, CASE WHEN copies > 0 THEN 'missing' ELSE 'extra' END AS kind, NULL::VARCHAR[] AS names, unnest(range(abs(copies)))
 		FROM (SELECT %[1]s, sum(sign)::BIGINT AS copies FROM (SELECT *, 1 FROM %[2]s UNION ALL SELECT *, -1 FROM %[3]s) AS both_sides (%[1]s, sign)
-			GROUP BY %[4]s HAVING copies <> 0)`, columns, stage, served, groups)
+			GROUP BY %[4]s HAVING copies <> 0)`, columns, suspect(stage), suspect(served), groups)
 	of := func(kind string) string {
 		return "SELECT " + columns + " FROM temp.wrong WHERE kind = " + duck.Literal(kind)
 	}

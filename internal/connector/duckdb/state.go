@@ -15,12 +15,13 @@ import (
 //
 //	format          one row: the version of this layout
 //	owners          which pipeline writes each table; '' for one that was released
-//	pipeline_NAME   a pipeline's records, and its position under the key '@' plus the writer's epoch
+//	pipeline_NAME   a pipeline's records under '/' and their key, and its position under '@' and the writer's epoch
 //
 // Each pipeline has a table of its own so that it can be compacted while others write.
 const (
 	stateSchema    = "_logwake"
 	pipelinePrefix = "pipeline_"
+	recordPrefix   = "/"
 	epochPrefix    = "@"
 	formatVersion  = "1"
 )
@@ -72,10 +73,10 @@ func (w *Writer) State(context.Context) (connector.State, error) {
 			return state, err
 		}
 		for _, row := range rows {
-			if strings.HasPrefix(row[0], epochPrefix) {
-				state.Position = change.Position(row[1])
+			if key, isRecord := strings.CutPrefix(row[0], recordPrefix); isRecord {
+				state.Records[key] = row[1]
 			} else {
-				state.Records[row[0]] = row[1]
+				state.Position = change.Position(row[1])
 			}
 		}
 	}
@@ -139,11 +140,11 @@ func (w *Writer) storeState(state connector.State) error {
 		return err
 	}
 	for key, value := range state.Records {
-		if _, err := w.conn.Run(remove, key); err != nil {
+		if _, err := w.conn.Run(remove, recordPrefix+key); err != nil {
 			return err
 		}
 		if value != "" {
-			if _, err := w.conn.Run(add, key, value); err != nil {
+			if _, err := w.conn.Run(add, recordPrefix+key, value); err != nil {
 				return err
 			}
 		}

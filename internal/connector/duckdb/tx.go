@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/duckdb/duckdb-go/v2/mapping"
-
 	"logwake/internal/change"
 	"logwake/internal/connector"
 	"logwake/internal/duck"
@@ -99,7 +97,11 @@ func (w *Writer) replace(name change.TableName, prefix string) error {
 // classify turns DuckDB's refusal of a value into the table's own problem.
 func classify(err error) error {
 	refusal, ok := errors.AsType[*duck.Error](err)
-	if !ok || !slices.Contains([]mapping.ErrorType{mapping.ErrorTypeConversion, mapping.ErrorTypeOutOfRange, mapping.ErrorTypeInvalidInput}, refusal.Type) {
+	if !ok {
+		return err
+	}
+	class, _, _ := strings.Cut(refusal.Message, " Error: ")
+	if !slices.Contains([]string{"Conversion", "Out of Range", "Invalid Input"}, class) {
 		return err
 	}
 	cause, _, _ := strings.Cut(refusal.Message, "\n")

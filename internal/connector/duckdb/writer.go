@@ -48,6 +48,10 @@ func (w *Writer) Attach() (string, error) {
 		if w.conn, err = w.db.Connect(); err != nil {
 			return "", err
 		}
+		// An INSERT that must keep its order compresses on one thread.
+		if err := w.conn.Exec("SET SESSION preserve_insertion_order = false"); err != nil {
+			return "", err
+		}
 	}
 	return catalog.Name, nil
 }

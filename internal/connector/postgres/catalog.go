@@ -79,20 +79,21 @@ WITH RECURSIVE listed AS (
 	WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't'
 		AND nspname NOT IN ('pg_catalog', 'information_schema')
 		AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-), tree (root, oid, relkind) AS (
-	SELECT oid, oid, relkind FROM listed
+), tree (root, oid, relkind, attachment, born) AS (
+	SELECT oid, oid, relkind, 0::int8, true FROM listed
 	UNION ALL
-	SELECT root, c.oid, c.relkind FROM tree JOIN pg_inherits ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid
+	SELECT root, c.oid, c.relkind, attachment + i.xmin::text::int8,
+		-- ATTACH PARTITION updates every column's row, and never a system column's.
+		born AND EXISTS (
+			SELECT FROM pg_attribute a JOIN pg_attribute s ON s.attrelid = c.oid AND s.attname = 'ctid'
+			WHERE a.attrelid = c.oid AND a.attnum > 0 AND a.xmin = s.xmin AND a.cmin = s.cmin AND NOT a.attislocal)
+	FROM tree JOIN pg_inherits i ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid
 	WHERE tree.relkind = 'p' AND NOT inhdetachpending
 ), stored AS (
 	SELECT root, json_agg(json_build_object(
-		'oid', c.oid::int8, 'file_node', c.relfilenode::int8, 'name', c.oid::regclass::text,
+		'oid', c.oid::int8, 'file_node', c.relfilenode::int8, 'name', c.oid::regclass::text, 'attachment', attachment, 'born', born,
 		'logged', c.relkind = 'r' AND c.relpersistence = 'p', 'identity', c.relreplident,
 		'definition', (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
-		-- ATTACH PARTITION updates every column's row, and never a system column's.
-		'born', c.relispartition AND EXISTS (
-			SELECT FROM pg_attribute a JOIN pg_attribute s ON s.attrelid = c.oid AND s.attname = 'ctid'
-			WHERE a.attrelid = c.oid AND a.attnum > 0 AND a.xmin = s.xmin AND a.cmin = s.cmin AND NOT a.attislocal),
 		'identifying', (
 			SELECT ` + indexColumns + ` FROM pg_index i WHERE indrelid = c.oid AND indisvalid AND indimmediate
 			AND (c.relreplident = 'd' AND indisprimary OR c.relreplident = 'i' AND indisreplident)),

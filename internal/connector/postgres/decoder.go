@@ -61,12 +61,9 @@ var (
 	errHugeTransaction = errors.New("a huge transaction is ahead")
 )
 
-// open readies the decoder for a new transport, and returns pgoutput's binary option for it.
-func (d *decoder) open(allowBinary, more bool) bool {
-	d.refresh()
-	d.relations, d.root = map[uint32]*announced{}, nil
-	d.binary, d.more = allowBinary && d.allBinary, more
-	return d.binary
+// open readies the decoder for a new run of pgoutput, which announces every table again.
+func (d *decoder) open(binary, more bool) {
+	d.relations, d.root, d.binary, d.more = map[uint32]*announced{}, nil, binary, more
 }
 
 // refresh takes up the tables that the engine now tracks.

@@ -61,7 +61,7 @@ func (s *Source) storageDrift(ctx context.Context, was, is *native) (string, err
 	}
 	for _, old := range was.Storage {
 		switch part := is.stored(old.OID); {
-		case part == nil:
+		case part == nil || part.Attachment != old.Attachment:
 			return "a partition was detached or dropped", nil
 		case part.FileNode == old.FileNode:
 		case part.Definition != old.Definition:

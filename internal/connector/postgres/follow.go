@@ -25,7 +25,7 @@ import (
 //
 //  1. A switch happens between transactions, and the next transport starts at or before
 //     decoder.position. What it repeats is skipped by commit LSN.
-//  2. The slot moves only to feed.Confirmed. A fetch consumes a temporary copy, or peeks.
+//  2. The slot moves only to feed.Confirmed. A fetch consumes temporary copies, or peeks.
 //  3. Once a transport holds a slot, it checks that the slot is not past decoder.position: the
 //     server would start there without a word.
 //  4. A fetch is cut at the first sign of a huge transaction, which the server would buffer whole,
@@ -63,19 +63,20 @@ func (s *Source) Follow(ctx context.Context, from change.Position, feed *connect
 }
 
 // release leaves the slot holding as little WAL as a few seconds allow. Its restart point moves
-// only as the server reads past what is confirmed already, which may take a second pass.
+// only as the server reads past what is confirmed already, so confirming is not enough.
 func (f *follower) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	confirmed := lsnOf(f.feed.Confirmed())
-	for range 2 {
-		slot, err := f.inspectSlot(ctx, f.plan.Slot)
-		if err != nil || slot.confirmed > confirmed || slot.confirmed == confirmed && confirmed-slot.restart < fetchAbove {
-			return
-		}
-		if f.confirm(ctx) != nil || slot.confirmed == confirmed {
-			return
-		}
+	slot, err := f.inspectSlot(ctx, f.plan.Slot)
+	if err == nil && slot.confirmed < confirmed {
+		err = f.reportOnce(ctx)
+	}
+	if err == nil && slot.restart+fetchAbove < confirmed {
+		err = f.confirm(ctx)
+	}
+	if err != nil {
+		f.logger.Debug("the slot was left where it stood", "because", err)
 	}
 }
 
@@ -106,35 +107,37 @@ func (f *follower) takeTurn(ctx context.Context, conn *pgconn.PgConn) error {
 	if err := f.checkHistory(ctx, conn); err != nil {
 		return err
 	}
-	slot, err := f.checkSlot(ctx, f.plan.Slot)
+	slot, err := f.checkSlot(ctx, f.plan.Slot, f.position)
 	if err != nil {
 		return err
 	}
-	if f.worthFetching(slot) {
+	if f.worthFetching(slot, f.position) {
 		hangUp(conn)
 		return f.fetch(ctx, slot)
 	}
 	return f.stream(ctx, conn)
 }
 
-func (f *follower) worthFetching(slot slotState) bool {
-	if f.temporary() || f.position < f.streamUntil || slot.head < f.position {
+func (f *follower) worthFetching(slot slotState, from pglogrepl.LSN) bool {
+	if f.temporary() || from < f.streamUntil || slot.head < from {
 		return false
 	}
-	return slot.head-f.position > max(fetchAbove, (f.position-min(slot.restart, f.position))/4)
+	// An old open transaction keeps the restart point far back, and each fetch reads from there.
+	return slot.head-from > max(fetchAbove, (slot.confirmed-min(slot.restart, slot.confirmed))/4)
 }
 
-func (f *follower) allowBinary() bool {
+func (f *follower) wantBinary() bool {
+	f.refresh()
 	// A temporary slot could not start again in text when a table needs that.
-	return !f.temporary() && !f.textOnly.Load()
+	return f.allBinary && !f.temporary() && !f.textOnly.Load()
 }
 
-// checkSlot returns a Gap unless the slot can still yield everything after our position.
-func (f *follower) checkSlot(ctx context.Context, name string) (slotState, error) {
+// checkSlot returns a Gap unless the slot can still yield everything after a position.
+func (f *follower) checkSlot(ctx context.Context, name string, position pglogrepl.LSN) (slotState, error) {
 	slot, err := f.inspectSlot(ctx, name)
-	if err == nil && slot.confirmed > f.position {
+	if err == nil && slot.confirmed > position {
 		err = &connector.Gap{Reason: fmt.Sprintf(
-			"the slot is at %s, past the destination's %s: it was moved, or the destination is an older copy", slot.confirmed, f.position)}
+			"the slot is at %s, past the destination's %s: it was moved, or the destination is an older copy", slot.confirmed, position)}
 	}
 	return slot, err
 }

@@ -46,6 +46,8 @@ type storage struct {
 	FileNode uint32 `json:"file_node"`
 	// Definition changes with any column's definition.
 	Definition int64 `json:"definition"`
+	// Attachment changes when it, or a partition above it, is detached and attached again.
+	Attachment int64 `json:"attachment,omitempty"`
 	// Born says that it was made as a partition, and so never had rows that the log did not carry.
 	Born bool `json:"born,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -34,8 +35,8 @@ type facts struct {
 	}
 	Publication *struct{ Whole bool }
 	Abandoned   []struct {
-		Name  string
-		Bytes uint64
+		Name, Database string
+		Bytes          uint64
 	}
 }
 
@@ -51,8 +52,8 @@ const factsQuery = `SELECT json_build_object(
 		FROM pg_replication_slots WHERE slot_name = $1),
 	'publication', (SELECT json_build_object('whole', pubinsert AND pubupdate AND pubdelete AND pubtruncate)
 		FROM pg_publication WHERE pubname = $2),
-	'abandoned', (SELECT json_agg(json_build_object('name', slot_name, 'bytes', greatest(` + readableLSN + ` - restart_lsn, 0)))
-		FROM pg_replication_slots WHERE starts_with(slot_name, '` + namePrefix + `') AND NOT active AND slot_name <> $1))`
+	'abandoned', (SELECT json_agg(json_build_object('name', slot_name, 'database', database, 'bytes', greatest(` + readableLSN + ` - restart_lsn, 0)))
+		FROM pg_replication_slots WHERE starts_with(slot_name, '` + namePrefix + `') AND NOT active AND NOT temporary AND slot_name <> $1))`
 
 // Plan implements connector.Log.
 func (s *Source) Plan(ctx context.Context, stored connector.Handle) (connector.Handle, []*connector.Problem, error) {
@@ -211,7 +212,11 @@ func (c *checker) advise() {
 			fmt.Sprintf("upgrade to PostgreSQL %d.%d or later", version/10000, safeMinors[version/10000]))
 	}
 	for _, slot := range c.Abandoned {
-		c.report(connector.Warning, fmt.Sprintf("the Logwake slot %s is not in use, and holds %s of WAL", slot.Name, humanize.Bytes(slot.Bytes)),
+		if slices.ContainsFunc(c.options.Siblings, func(name string) bool { return strings.HasPrefix(slot.Name, pipelinePrefix(name)) }) {
+			continue
+		}
+		c.report(connector.Warning,
+			fmt.Sprintf("the Logwake slot %s, of the database %s, is not in use and holds %s of WAL", slot.Name, slot.Database, humanize.Bytes(slot.Bytes)),
 			"if its pipeline is gone for good: logwake drop SOURCE --slot "+slot.Name)
 	}
 }

@@ -59,6 +59,9 @@ func (d *rowDecoder) binary() bool {
 func (d *rowDecoder) appendCell(b *change.Builder, column int, c cell) error {
 	switch c.kind {
 	case binaryCell:
+		if d.columns[column].Binary == nil {
+			return connector.ErrReshaped
+		}
 		return d.columns[column].Binary(b, c.data)
 	case textCell:
 		return d.columns[column].Text(b, c.data)
@@ -69,7 +72,7 @@ func (d *rowDecoder) appendCell(b *change.Builder, column int, c cell) error {
 
 // unfit describes a value that could not be decoded. row has a cell for each of the table's columns.
 func (d *rowDecoder) unfit(failed int, row []cell, cause error) error {
-	if errors.Is(cause, pgvalue.ErrUnknownLabel) {
+	if errors.Is(cause, pgvalue.ErrUnknownLabel) || errors.Is(cause, connector.ErrReshaped) {
 		return connector.ErrReshaped
 	}
 	var key []string

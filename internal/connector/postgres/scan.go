@@ -165,7 +165,7 @@ func (s *Source) openScan(ctx context.Context, table *change.Table, n *native, f
 func (sc *scan) Snapshot() connector.Snapshot { return sc.snapshot }
 
 func (sc *scan) Next() (arrow.RecordBatch, error) {
-	for size := 0; size < sc.batchBytes && (sc.result != nil || len(sc.pending) > 0); {
+	for size, reserved := 0, false; size < sc.batchBytes && (sc.result != nil || len(sc.pending) > 0); {
 		if sc.result == nil {
 			if err := sc.query(); err != nil {
 				return nil, err
@@ -187,6 +187,10 @@ func (sc *scan) Next() (arrow.RecordBatch, error) {
 			} else if err := sc.decode[i](sc.rows.Columns[i], value); err != nil {
 				return nil, sc.decoder.unfit(i, sc.cells(values), err)
 			}
+		}
+		if !reserved && size > sc.batchBytes/64 {
+			reserved = true
+			sc.rows.Reserve(sc.rows.Len() * sc.batchBytes / size)
 		}
 	}
 	if sc.rows.Len() == 0 {

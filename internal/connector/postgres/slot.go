@@ -116,6 +116,9 @@ func (s *Source) swapTrial(conn *pgconn.PgConn) *pgconn.PgConn {
 	return conn
 }
 
+// Owned implements connector.Log.
+func (s *Source) Owned() bool { return s.plan.Load().MadeSlot }
+
 // Drop implements connector.Log.
 func (s *Source) Drop(ctx context.Context, abandoned string) (dropped []string, err error) {
 	s.holdTrial(nil)
@@ -183,8 +186,9 @@ func advanceSlot(ctx context.Context, conn *pgconn.PgConn, name string, to pglog
 // slotState is a usable slot, and the server around it.
 type slotState struct {
 	restart, confirmed, head pglogrepl.LSN
-	// copyable says that a temporary copy can be made, and may run ahead of the slot.
-	copyable bool
+	// spare is how many temporary copies can be made. A copy would not wait for the standbys that
+	// the slot waits for, so with those there are none.
+	spare int
 }
 
 // inspectSlot returns a Gap if the slot is gone or invalid.
@@ -195,9 +199,9 @@ func (s *Source) inspectSlot(ctx context.Context, name string) (slotState, error
 		SELECT coalesce(restart_lsn, '0/0')::text, coalesce(confirmed_flush_lsn, '0/0')::text, (`+readableLSN+`)::text,
 			coalesce(to_jsonb(s) ->> 'invalidation_reason',
 				CASE WHEN wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' THEN 'wal_status is ' || wal_status END),
-			current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots)
-				AND coalesce(current_setting('synchronized_standby_slots', true), '') = ''
-		FROM pg_replication_slots s WHERE slot_name = $1`, name).Scan(&slot.restart, &slot.confirmed, &slot.head, &invalid, &slot.copyable)
+			CASE WHEN current_setting('synchronized_standby_slots', true) <> '' THEN 0
+				ELSE current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots) END
+		FROM pg_replication_slots s WHERE slot_name = $1`, name).Scan(&slot.restart, &slot.confirmed, &slot.head, &invalid, &slot.spare)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return slot, &connector.Gap{Reason: "the slot " + name + " is gone"}
@@ -211,8 +215,8 @@ func (s *Source) inspectSlot(ctx context.Context, name string) (slotState, error
 func (s *Source) Measure(ctx context.Context) (connector.Measurement, error) {
 	var m connector.Measurement
 	err := s.pool.QueryRow(ctx, `
-		SELECT head::text, greatest(head - restart_lsn, 0)::int8, coalesce(safe_wal_size, -1),
-			CASE WHEN confirmed_flush_lsn - restart_lsn > head - confirmed_flush_lsn + 64e6
+		SELECT head::text, greatest(head - restart_lsn, 0)::int8, CASE WHEN safe_wal_size IS NULL THEN -1 ELSE greatest(safe_wal_size, 0) END,
+			CASE WHEN confirmed_flush_lsn - restart_lsn > head - confirmed_flush_lsn + 8e6
 				THEN coalesce((SELECT who FROM (`+openTransactions+` LIMIT 1) t), '') ELSE '' END
 		FROM (SELECT `+readableLSN+`) wal (head) LEFT JOIN pg_replication_slots ON slot_name = $1`,
 		s.plan.Load().Slot).Scan(&m.Head, &m.Retained, &m.Headroom, &m.HeldBy)

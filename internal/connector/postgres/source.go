@@ -67,8 +67,11 @@ func defaultName(options connector.SourceOptions, database string) string {
 		return trialPrefix + randomSuffix()
 	}
 	sum := sha256.Sum256([]byte(options.Home + "\x00" + options.Pipeline + "\x00" + database))
-	pipeline := strings.Trim(notInSlotNames.ReplaceAllString(strings.ToLower(options.Pipeline), "_"), "_")
-	return fmt.Sprintf("%s%.36s_%x", namePrefix, pipeline, sum[:4])
+	return fmt.Sprintf("%s%x", pipelinePrefix(options.Pipeline), sum[:4])
+}
+
+func pipelinePrefix(pipeline string) string {
+	return fmt.Sprintf("%s%.36s_", namePrefix, strings.Trim(notInSlotNames.ReplaceAllString(strings.ToLower(pipeline), "_"), "_"))
 }
 
 func randomSuffix() string { return strings.ToLower(rand.Text()[:8]) }

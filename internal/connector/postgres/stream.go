@@ -17,12 +17,10 @@ import (
 
 // stream reads from a walsender. It returns nil, between transactions, when it has fallen far behind.
 func (f *follower) stream(ctx context.Context, conn *pgconn.PgConn) error {
-	start := fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s, binary '%t')",
-		ident(f.plan.Slot), f.position, literal(ident(f.plan.Publication)), f.open(f.allowBinary(), false))
-	if err := whileSlotBusy(ctx, func() error { return startCopy(ctx, conn, start) }); err != nil {
+	if err := f.startStream(ctx, conn); err != nil {
 		return err
 	}
-	if _, err := f.checkSlot(ctx, f.plan.Slot); err != nil {
+	if _, err := f.checkSlot(ctx, f.plan.Slot, f.position); err != nil {
 		return err
 	}
 
@@ -88,11 +86,31 @@ func (f *follower) stream(ctx context.Context, conn *pgconn.PgConn) error {
 		// Both times are by the server's clock.
 		if sent.Sub(f.committed) > time.Second && sent.Sub(lookedAt) > time.Second {
 			lookedAt = sent
-			if slot, err := f.inspectSlot(ctx, f.plan.Slot); err != nil || f.worthFetching(slot) {
+			if slot, err := f.inspectSlot(ctx, f.plan.Slot); err != nil || f.worthFetching(slot, f.position) {
 				return err
 			}
 		}
 	}
+}
+
+func (f *follower) startStream(ctx context.Context, conn *pgconn.PgConn) error {
+	f.open(f.wantBinary(), false)
+	start := fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s, binary '%t')",
+		ident(f.plan.Slot), f.position, literal(ident(f.plan.Publication)), f.binary)
+	return whileSlotBusy(ctx, func() error { return startCopy(ctx, conn, start) })
+}
+
+// reportOnce confirms through a stream that it does not read. Unlike SQL, that costs no pass over the WAL.
+func (f *follower) reportOnce(ctx context.Context) error {
+	conn, err := f.connect(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer hangUp(conn)
+	if err := f.startStream(ctx, conn); err != nil {
+		return err
+	}
+	return sendStatus(conn.Conn(), f.feed, false, time.Second)
 }
 
 // startCopy sends START_REPLICATION. Unlike pglogrepl's, it leaves the connection fit to try again.
@@ -115,35 +133,41 @@ func startCopy(ctx context.Context, conn *pgconn.PgConn, command string) error {
 	}
 }
 
-// report is the only sender of feedback. It runs apart from the reader, which a slow destination
-// blocks, and sends the confirmed position in all three fields.
+// report keeps the server informed. It runs apart from the reader, which a slow destination blocks.
 func report(socket net.Conn, feed *connector.Feed, heartbeat time.Duration, asked, stop <-chan struct{}) {
 	const rest = 50 * time.Millisecond // a server that is shutting down asks without pause
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
-	for stopping, ping := false, byte(0); ; {
-		update := []byte{'r'}
-		for range 3 {
-			update = binary.BigEndian.AppendUint64(update, uint64(lsnOf(feed.Confirmed())))
-		}
-		update = binary.BigEndian.AppendUint64(update, uint64(time.Now().UnixMicro()-postgresEpoch))
-		frame, _ := (&pgproto3.CopyData{Data: append(update, ping)}).Encode(nil)
-		_ = socket.SetWriteDeadline(time.Now().Add(heartbeat))
-		if _, err := socket.Write(frame); err != nil || stopping {
+	for stopping, ping := false, false; ; {
+		if sendStatus(socket, feed, ping, heartbeat) != nil || stopping {
 			return // the reader finds out for itself
 		}
 		select {
 		case <-time.After(rest):
 		case <-stop:
 		}
-		ping = 0
+		ping = false
 		select {
 		case <-ticker.C:
-			ping = 1
+			ping = true
 		case <-feed.Confirms():
 		case <-asked:
 		case <-stop:
 			stopping = true
 		}
 	}
+}
+
+// sendStatus is the only sender of feedback. It sends the confirmed position in all three fields.
+func sendStatus(socket net.Conn, feed *connector.Feed, wantReply bool, timeout time.Duration) error {
+	confirmed := uint64(lsnOf(feed.Confirmed()))
+	update, _ := binary.Append([]byte{'r'}, binary.BigEndian, struct {
+		Written, Flushed, Applied uint64
+		Clock                     int64
+		WantReply                 bool
+	}{confirmed, confirmed, confirmed, time.Now().UnixMicro() - postgresEpoch, wantReply})
+	frame, _ := (&pgproto3.CopyData{Data: update}).Encode(nil)
+	_ = socket.SetWriteDeadline(time.Now().Add(timeout))
+	_, err := socket.Write(frame)
+	return err
 }

@@ -56,6 +56,11 @@ func New(options Options) http.Handler {
 	route(http.MethodPost, "/v1/sql", reader, a.sql)
 	route(http.MethodGet, "/v1/status", reader, a.status)
 	route(http.MethodGet, "/v1/ready", anyone, a.ready)
+	metrics := metricsHandler(options.Backend)
+	route(http.MethodGet, "/metrics", reader, func(w http.ResponseWriter, r *http.Request) error {
+		metrics.ServeHTTP(w, r)
+		return nil
+	})
 	route(http.MethodGet, "/health", anyone, health)
 	route(http.MethodPost, "/v1/pipelines/{name}/{verb}", writer, a.control)
 	mux.Handle("/", a.handler(anyone, unknownPath))

@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"logwake/internal/change"
+	"logwake/internal/connector"
+	"logwake/internal/status"
+)
+
+// Tables returns every table that has a place at the destination, retired ones too.
+func (p *Pipeline) Tables() []status.Placed {
+	p.board.mu.Lock()
+	defer p.board.mu.Unlock()
+	return p.board.tables
+}
+
+// StoredTables is Tables for a pipeline that is not running.
+func StoredTables(stored connector.State) ([]status.Placed, error) {
+	st, err := decodeState(stored)
+	if err != nil {
+		return nil, err
+	}
+	var tables []status.Placed
+	for _, t := range st.sorted() {
+		tables = append(tables, describe(t))
+	}
+	return tables, nil
+}
+
+// TableNames returns the source's names of the tables that are being copied.
+func (p *Pipeline) TableNames() []change.TableName {
+	b := p.board
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.listed()
+}
+
+func (b *board) listed() []change.TableName {
+	names := make([]change.TableName, len(b.tables))
+	for name, i := range b.index {
+		names[i] = name
+	}
+	return slices.DeleteFunc(names, func(name change.TableName) bool { return b.retired[name] })
+}
+
+// Status returns the pipeline's state.
+func (p *Pipeline) Status() status.Pipeline {
+	b := p.board
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	lag := b.lag.read(b.state == status.Running)
+	report := status.Pipeline{
+		Name: p.config.Name, State: b.state, Source: p.options.Source, Destination: p.options.Destination,
+		LagSeconds: lag.Round(time.Millisecond).Seconds(), RetainedBytes: b.retention.Retained,
+		Position: string(b.position), Changes: b.changes, Tables: []status.Table{}, Alerts: b.sortedAlerts(),
+	}
+	if report.RetainedBytes > 0 {
+		report.RetainedBy = b.holder()
+	}
+	if left, ends := b.retention.timeToCap(); ends {
+		report.SecondsToCap = new(left.Seconds())
+	}
+	if b.failure != nil {
+		report.Error = b.failure.Error()
+	}
+	switch {
+	case b.state == status.Disabled:
+		report.LagSeconds = 0
+	case b.failure != nil:
+		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s: %s", b.state, report.Error))
+	case b.state != status.Running:
+		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s", b.state))
+	case !b.lag.caughtUpOnce():
+		report.NotReady = append(report.NotReady, "it is catching up")
+	case lag >= p.config.ReadyLag:
+		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s behind", lag.Round(100*time.Millisecond)))
+	}
+	for _, name := range b.listed() {
+		t := b.table(name)
+		t.LoadedRows += b.loaded[name]
+		if report.Tables = append(report.Tables, t); t.State != status.Live {
+			report.NotReady = append(report.NotReady, fmt.Sprintf("%s is %s", t.Name, t.State))
+		}
+	}
+	return report
+}
