@@ -24,3 +24,12 @@ $(LINT):
 bench: build
 	scripts/install-servers 18
 	go run ./bench $(BENCH)
+
+FAULTS ?= 1000
+SEED ?= 1
+
+soak:
+	scripts/install-servers 14 15 16 17 18
+	LOGWAKE_ALL_VERSIONS=1 go test -count=1 -timeout 0 ./cmd/logwake -run TestScripts
+	go test -count=1 -timeout 0 -v ./cmd/logwake -run TestFaults -faults $(FAULTS) -seed $(SEED)
+	scripts/fuzz 30s

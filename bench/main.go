@@ -34,7 +34,7 @@ func main() {
 	for _, s := range shapes {
 		shapeNames = append(shapeNames, s.name)
 	}
-	choose(&b.scenarios, "run", "scenarios", []string{"load", "catchup", "memory", "latency"})
+	choose(&b.scenarios, "run", "scenarios", []string{"load", "catchup", "memory", "verify", "idle", "latency"})
 	choose(&b.shapes, "shape", "shapes for load and catchup", shapeNames)
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies sizes and durations; the targets are set for 1")
 	flag.StringVar(&b.binary, "logwake", "bin/logwake", "the binary to measure")
@@ -88,6 +88,12 @@ func (b *bench) run() (err error) {
 	}
 	if b.wants("memory") {
 		attempt("memory", orders, b.memory)
+	}
+	if b.wants("verify") {
+		attempt("verify", orders, b.verify)
+	}
+	if b.wants("idle") {
+		attempt("idle", orders, b.idle)
 	}
 	// Latency is last because its baseline runs DuckDB in this process, and Linux counts a parent's
 	// peak memory in that of every child started afterwards.

@@ -15,14 +15,18 @@ const (
 	memoryLimit = 1 * humanize.GByte
 )
 
+func (r *rig) limitMemory() error {
+	r.logwake.pipeline = []string{"-c", "logwake.yaml"}
+	config := fmt.Sprintf("server: {memory: %dB}\npipelines: {bench: {from: %q, to: %s}}\n", memoryLimit, r.source.url(), replicaFile)
+	return os.WriteFile(filepath.Join(r.logwake.folder, "logwake.yaml"), []byte(config), 0o600)
+}
+
 // memory measures the peak under a limit, for one transaction that inserts a table's rows and one
 // that updates them all.
 func (b *bench) memory(ctx context.Context, r *rig) error {
-	config := fmt.Sprintf("server: {memory: %dB}\npipelines: {bench: {from: %q, to: %s}}\n", memoryLimit, r.source.url(), replicaFile)
-	if err := os.WriteFile(filepath.Join(r.logwake.folder, "logwake.yaml"), []byte(config), 0o600); err != nil {
+	if err := r.limitMemory(); err != nil {
 		return err
 	}
-	r.logwake.pipeline = []string{"-c", "logwake.yaml"}
 	// The table is loaded empty, so that its rows come through the log.
 	if _, err := r.logwake.once(ctx); err != nil {
 		return err

@@ -170,7 +170,7 @@ func haltCommand(w *world, _ *testscript.TestScript, args []string) (string, err
 }
 
 func signalCommand(w *world, _ *testscript.TestScript, args []string) (string, error) {
-	signals := map[string]syscall.Signal{"HUP": syscall.SIGHUP, "USR1": syscall.SIGUSR1, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT}
+	signals := map[string]syscall.Signal{"HUP": syscall.SIGHUP, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT}
 	return "", w.logwake.command.Process.Signal(signals[args[0]])
 }
 

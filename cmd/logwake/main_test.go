@@ -3,14 +3,17 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"logwake/internal/change"
 	"logwake/internal/cli"
 	"logwake/internal/connector"
 	"logwake/internal/duck"
@@ -19,7 +22,7 @@ import (
 
 // The test binary doubles as logwake, so that these tests drive the program as users do.
 func TestMain(m *testing.M) {
-	testscript.Main(closing{m}, map[string]func(){"logwake": mainWithLyingCommits})
+	testscript.Main(closing{m}, map[string]func(){"logwake": mainWithFaults})
 }
 
 type closing struct{ *testing.M }
@@ -29,33 +32,47 @@ func (c closing) Run() int {
 	return c.M.Run()
 }
 
-// mainWithLyingCommits is main, except that after a SIGUSR1 one commit succeeds and reports failure.
-func mainWithLyingCommits() {
-	lies, all := make(chan os.Signal, 1), connectors
+// mainWithFaults is main with a destination that fails on demand. After a SIGUSR1, one commit
+// succeeds and reports failure. After a SIGUSR2, one write stalls.
+func mainWithFaults() {
+	asked, all := faults{lies: make(chan os.Signal, 1), stalls: make(chan os.Signal, 1)}, connectors
 	signal.Ignore(syscall.SIGXFSZ) // so that setDiskFull's limit is only an error
-	signal.Notify(lies, syscall.SIGUSR1)
+	signal.Notify(asked.lies, syscall.SIGUSR1)
+	signal.Notify(asked.stalls, syscall.SIGUSR2)
 	all.Replica = func(db *duck.DB, path, pipeline string, readOnly bool) cli.Replica {
-		return lyingReplica{connectors.Replica(db, path, pipeline, readOnly), lies}
+		return faultyReplica{connectors.Replica(db, path, pipeline, readOnly), asked}
 	}
 	os.Exit(cli.Run(os.Args[1:], all))
 }
 
-type lyingReplica struct {
+type faults struct{ lies, stalls chan os.Signal }
+
+type faultyReplica struct {
 	cli.Replica
-	lies chan os.Signal
+	faults
 }
 
-func (r lyingReplica) Begin(ctx context.Context) (connector.Tx, error) {
+func (r faultyReplica) Begin(ctx context.Context) (connector.Tx, error) {
 	tx, err := r.Replica.Begin(ctx)
-	return lyingTx{tx, r.lies}, err
+	return faultyTx{tx, r.faults}, err
 }
 
-type lyingTx struct {
+type faultyTx struct {
 	connector.Tx
-	lies chan os.Signal
+	faults
 }
 
-func (t lyingTx) Commit(ctx context.Context, state connector.State) error {
+func (t faultyTx) Apply(ctx context.Context, target connector.Target, delta change.Delta) ([]int32, error) {
+	select {
+	case <-t.stalls:
+		fmt.Fprintln(os.Stderr, "stalling")
+		time.Sleep(10 * time.Second)
+	default:
+	}
+	return t.Tx.Apply(ctx, target, delta)
+}
+
+func (t faultyTx) Commit(ctx context.Context, state connector.State) error {
 	err := t.Tx.Commit(ctx, state)
 	select {
 	case <-t.lies:
