@@ -12,7 +12,7 @@ demo: build
 
 test: lint
 	scripts/install-servers 14 18
-	go test -timeout 14m ./...
+	go test -timeout 14m -parallel 4 ./...
 
 lint: $(LINT)
 	go vet ./...
@@ -30,6 +30,6 @@ SEED ?= 1
 
 soak:
 	scripts/install-servers 14 15 16 17 18
-	LOGWAKE_ALL_VERSIONS=1 go test -count=1 -timeout 0 ./cmd/logwake -run TestScripts
-	go test -count=1 -timeout 0 -v ./cmd/logwake -run TestFaults -faults $(FAULTS) -seed $(SEED)
+	LOGWAKE_ALL_VERSIONS=1 go test -count=1 -timeout 0 -parallel 4 ./cmd/logwake -run TestScripts
+	go test -count=1 -timeout 0 -parallel 4 -v ./cmd/logwake -run TestFaults -faults $(FAULTS) -seed $(SEED)
 	scripts/fuzz 30s

@@ -156,8 +156,12 @@ func startCommand(w *world, ts *testscript.TestScript, args []string) (_ string,
 	return "", started.await(func(status.Report) error { return nil })
 }
 
-func diskCommand(w *world, _ *testscript.TestScript, args []string) (string, error) {
-	return "", setDiskFull(w.logwake.command.Process.Pid, args[0] == "full")
+func diskCommand(w *world, ts *testscript.TestScript, args []string) (string, error) {
+	replica, err := os.Stat(ts.MkAbs("replica.duckdb"))
+	if err != nil {
+		return "", err
+	}
+	return "", limitFiles(w.logwake.command.Process.Pid, map[string]int64{"full": 1, "tight": replica.Size(), "free": 0}[args[0]])
 }
 
 func haltCommand(w *world, _ *testscript.TestScript, args []string) (string, error) {

@@ -2,14 +2,14 @@ package main
 
 import "golang.org/x/sys/unix"
 
-// setDiskFull makes every write of a process to a file fail, or work again.
-func setDiskFull(pid int, full bool) error {
+// limitFiles makes a process's writes fail beyond some size of file, as on a full disk. Zero lifts the limit.
+func limitFiles(pid int, size int64) error {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &limit); err != nil {
 		return err
 	}
-	if full {
-		limit.Cur = 1
+	if size > 0 {
+		limit.Cur = uint64(size)
 	}
 	return unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil)
 }

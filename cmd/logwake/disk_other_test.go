@@ -4,4 +4,4 @@ package main
 
 import "errors"
 
-func setDiskFull(int, bool) error { return errors.New("only Linux can limit another process's files") }
+func limitFiles(int, int64) error { return errors.New("only Linux can limit another process's files") }

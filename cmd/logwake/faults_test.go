@@ -46,6 +46,7 @@ func TestFaults(t *testing.T) {
 	for n := range (*faultCount + faultsPerBank - 1) / faultsPerBank {
 		seed := *faultSeed + uint64(n)
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
 			b := openBank(t, seed)
 			stopWork := b.work()
 			for i := range faultsPerBank {
@@ -255,9 +256,9 @@ func (b *bank) injectFault(i int) {
 	case kind < 16:
 		require.NoError(b, r.command.Process.Signal(syscall.SIGUSR1))
 	case kind < 18 && runtime.GOOS == "linux":
-		require.NoError(b, setDiskFull(r.command.Process.Pid, true))
+		require.NoError(b, limitFiles(r.command.Process.Pid, 1+b.random.Int64N(2)*b.random.Int64N(1<<20)))
 		b.pause(time.Second)
-		require.NoError(b, setDiskFull(r.command.Process.Pid, false))
+		require.NoError(b, limitFiles(r.command.Process.Pid, 0))
 	case kind < 19:
 		second := exec.Command("logwake", "run", "--http", "off")
 		second.Dir = b.dir

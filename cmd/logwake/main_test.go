@@ -36,7 +36,7 @@ func (c closing) Run() int {
 // succeeds and reports failure. After a SIGUSR2, one write stalls.
 func mainWithFaults() {
 	asked, all := faults{lies: make(chan os.Signal, 1), stalls: make(chan os.Signal, 1)}, connectors
-	signal.Ignore(syscall.SIGXFSZ) // so that setDiskFull's limit is only an error
+	signal.Ignore(syscall.SIGXFSZ) // so that limitFiles' limit is only an error
 	signal.Notify(asked.lies, syscall.SIGUSR1)
 	signal.Notify(asked.stalls, syscall.SIGUSR2)
 	all.Replica = func(db *duck.DB, path, pipeline string, readOnly bool) cli.Replica {

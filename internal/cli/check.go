@@ -2,15 +2,12 @@ package cli
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -34,10 +31,7 @@ func checkCommand(connectors Connectors) *cobra.Command {
 				return err
 			}
 			defer p.close()
-			listener, problems, err := p.listen()
-			if err != nil {
-				return err
-			}
+			listener, problems := p.listen()
 			if listener != nil {
 				listener.Close()
 			}
@@ -111,35 +105,4 @@ func (p *process) printProblems(out io.Writer, problems []*connector.Problem) er
 		return wrongCall{err}
 	}
 	return err
-}
-
-// listen opens the HTTP port, if there is to be one.
-func (p *process) listen() (net.Listener, []*connector.Problem, error) {
-	server := p.config.Server
-	if server.HTTP == "" {
-		return nil, nil, nil
-	}
-	if err := server.CheckExposure(); err != nil {
-		return nil, nil, wrongCall{err}
-	}
-	var secure *tls.Config
-	if server.TLS.Cert != "" {
-		certificate, err := tls.LoadX509KeyPair(server.TLS.Cert, server.TLS.Key)
-		if err != nil {
-			return nil, []*connector.Problem{{Cause: "the server's certificate cannot be used: " + err.Error(), Remedy: "correct server.tls", InConfig: true}}, nil
-		}
-		secure = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	}
-	listener, err := net.Listen("tcp", server.HTTP)
-	if err != nil {
-		problem := &connector.Problem{Cause: err.Error(), Remedy: "name another address with --http, or pass --http off"}
-		if errors.Is(err, syscall.EADDRINUSE) {
-			problem.Cause = "the address " + server.HTTP + " is in use, perhaps by another Logwake"
-		}
-		return nil, []*connector.Problem{problem}, nil
-	}
-	if secure != nil {
-		listener = tls.NewListener(listener, secure)
-	}
-	return listener, nil, nil
 }

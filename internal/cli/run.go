@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -17,8 +14,6 @@ import (
 
 	"logwake/internal/config"
 	"logwake/internal/connector"
-	"logwake/internal/query"
-	"logwake/internal/server/httpapi"
 	"logwake/internal/status"
 )
 
@@ -62,10 +57,7 @@ func runCommand(connectors Connectors) *cobra.Command {
 
 // run checks everything before it changes anything, and returns when every pipeline has ended.
 func (p *process) run(ctx context.Context, logFormat string) error {
-	listener, problems, err := p.listen()
-	if err != nil {
-		return err
-	}
+	listener, problems := p.listen()
 	if listener != nil {
 		defer listener.Close()
 	}
@@ -79,9 +71,11 @@ func (p *process) run(ctx context.Context, logFormat string) error {
 		return err
 	}
 	for _, m := range p.pipelines {
-		if m.catalog, err = m.replica.Attach(); err != nil {
+		catalog, err := m.replica.Attach()
+		if err != nil {
 			return err
 		}
+		m.catalog = catalog
 	}
 	if listener != nil {
 		defer p.serve(listener)()
@@ -128,31 +122,6 @@ func (p *process) admit(problems []*connector.Problem, logFormat string) error {
 		return p.printProblems(io.Discard, problems)
 	}
 	return nil
-}
-
-// serve answers HTTP until the function that it returns is called.
-func (p *process) serve(listener net.Listener) (stop func()) {
-	pipelines := make([]query.Pipeline, len(p.pipelines))
-	for i, m := range p.pipelines {
-		pipelines[i] = m
-	}
-	queries, keys := query.New(p.db, pipelines, query.Limits{}), p.config.Server.Keys
-	server := &http.Server{
-		Handler:           httpapi.New(httpapi.Options{Queries: queries, Backend: p, ReadKeys: keys.Read, WriteKeys: keys.Write, Redact: p.config.Redact}),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(p.logger.Handler(), slog.LevelDebug),
-	}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			p.logger.Error("the HTTP server failed", "because", err)
-		}
-	}()
-	p.logger.Info("answering SQL", "http", listener.Addr())
-	return func() {
-		_ = server.Close()
-		queries.Close()
-	}
 }
 
 // judgeOnce fails a run with --once that left anything undelivered.

@@ -2,6 +2,8 @@ package duck
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -10,9 +12,12 @@ import (
 )
 
 // Error is an error that DuckDB raised.
-type Error struct {
-	Type    mapping.ErrorType
-	Message string
+type Error struct{ Message string }
+
+// Of reports whether the error is of one of DuckDB's classes, such as IO. Only the message always tells.
+func (e *Error) Of(classes ...string) bool {
+	class, _, _ := strings.Cut(e.Message, " Error: ")
+	return slices.Contains(classes, class)
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -145,5 +150,5 @@ func finish(statement mapping.PreparedStatement, result *mapping.Result) error {
 }
 
 func resultError(result *mapping.Result) error {
-	return &Error{Type: mapping.ResultErrorType(result), Message: mapping.ResultError(result)}
+	return &Error{Message: mapping.ResultError(result)}
 }

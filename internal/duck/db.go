@@ -106,7 +106,7 @@ func (db *DB) lockDown(files []string) error {
 }
 
 // Attach opens the database at path, which is Memory or one of Options.Files, and makes it if it is
-// missing and not readOnly. Attaching a path again returns the same Catalog.
+// missing and not readOnly. Attaching a path again returns the same Catalog, in working order.
 func (db *DB) Attach(path string, readOnly bool) (*Catalog, error) {
 	if path != Memory {
 		var err error
@@ -116,14 +116,24 @@ func (db *DB) Attach(path string, readOnly bool) (*Catalog, error) {
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	attach := func(name string) error {
+		return db.exec(fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, READ_ONLY %t, ROW_GROUP_SIZE %d)", Literal(path), Ident(name), readOnly, rowGroup))
+	}
 	if catalog := db.catalogs[path]; catalog != nil {
-		return catalog, nil
+		if path == Memory || db.exec("SHOW TABLES FROM "+Ident(catalog.Name, "main")) == nil {
+			return catalog, nil
+		}
+		// A checkpoint that fails, as on a full disk, leaves the database unusable until it is opened again.
+		if err := db.exec("DETACH DATABASE IF EXISTS " + Ident(catalog.Name)); err != nil && !strings.Contains(err.Error(), "invalidated") {
+			return nil, err
+		}
+		return catalog, attach(catalog.Name)
 	}
 	name := filepath.Base(path)
 	for n := 2; slices.ContainsFunc(db.names(), func(taken string) bool { return strings.EqualFold(taken, name) }); n++ {
 		name = fmt.Sprintf("%s_%d", filepath.Base(path), n)
 	}
-	if err := db.exec(fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, READ_ONLY %t, ROW_GROUP_SIZE %d)", Literal(path), Ident(name), readOnly, rowGroup)); err != nil {
+	if err := attach(name); err != nil {
 		return nil, err
 	}
 	db.catalogs[path] = &Catalog{Name: name}

@@ -126,7 +126,7 @@ func slice(batch arrow.RecordBatch, first, end int64) (_ arrow.RecordBatch, err 
 func takeError(failure unsafe.Pointer) error {
 	data := mapping.ErrorData{Ptr: failure}
 	defer mapping.DestroyErrorData(&data)
-	return &Error{Type: mapping.ErrorDataErrorType(data), Message: mapping.ErrorDataMessage(data)}
+	return &Error{Message: mapping.ErrorDataMessage(data)}
 }
 
 func (c *Conn) registerIncoming() error {

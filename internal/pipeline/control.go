@@ -22,7 +22,7 @@ type request struct {
 
 // AwaitFresh returns once everything that the source had committed, to its catalog too, is visible at the destination.
 func (p *Pipeline) AwaitFresh(ctx context.Context) error {
-	if p.enabled.Err() != nil {
+	if p.disabled() {
 		return nil // its tables say that they no longer change
 	}
 	asked := time.Now()

@@ -86,14 +86,14 @@ const onceAttempts = 6
 // for what retrying cannot mend.
 func (p *Pipeline) Run(ctx context.Context) (err error) {
 	defer p.reviewAlerts()
-	if p.enabled.Err() == nil {
+	if !p.disabled() {
 		running, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(p.enabled, stop)()
 		err = p.deliver(running)
 		p.cleanUp(ctx)
 	}
-	if p.enabled.Err() != nil {
+	if p.disabled() {
 		return p.windUp(ctx)
 	}
 	p.board.setState(status.Stopped, err)
@@ -102,6 +102,8 @@ func (p *Pipeline) Run(ctx context.Context) (err error) {
 
 // Disable makes Run end, and remove what the pipeline made on its source.
 func (p *Pipeline) Disable() { p.disable() }
+
+func (p *Pipeline) disabled() bool { return p.enabled.Err() != nil }
 
 // AwaitDisable lets Disable work on a pipeline whose Run has failed, until ctx ends.
 func (p *Pipeline) AwaitDisable(ctx context.Context) {

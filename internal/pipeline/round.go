@@ -62,7 +62,7 @@ func (s *session) loadRound(ctx context.Context) (loaded bool, err error) {
 		}
 	}
 
-	pieces, abandoned := make(chan piece, 1), make(chan struct{})
+	pieces, abandoned := make(chan piece, 2), make(chan struct{})
 	var reads []*read
 	go func() {
 		defer close(pieces)
@@ -198,7 +198,7 @@ func (s *session) planChunks(ctx context.Context, t *table, after connector.Curs
 func (s *session) readChunk(ctx context.Context, r *read, limit int, pieces chan<- piece, abandoned <-chan struct{}) (err error) {
 	if r.scan == nil {
 		r.scan, r.snapshot, err = openSeeing(r.unseen, func() (connector.Scan, error) {
-			return s.source.Scan(ctx, r.source, r.chunk, s.options.BatchBytes)
+			return s.source.Scan(ctx, r.source, r.chunk, s.options.BatchBytes/2)
 		})
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"logwake/internal/change"
@@ -26,10 +27,11 @@ type session struct {
 	committedAt time.Time
 	reshown     bool // the tables have changed since the board last showed them
 
-	feed     *connector.Feed // nil until the log is opened
-	logEnded chan error
-	heard    bool // the log has proved that it goes on from the position
-	decoded  map[*change.Table]*table
+	feed      *connector.Feed // nil until the log is opened
+	following sync.WaitGroup
+	logEnded  chan error
+	heard     bool // the log has proved that it goes on from the position
+	decoded   map[*change.Table]*table
 
 	listings       []*connector.Listing
 	settled        bool // the tables are in line with listings
@@ -81,9 +83,7 @@ func (s *session) close(cancel context.CancelCauseFunc) {
 			t.Load.closeScan()
 		}
 	}
-	if s.logEnded != nil {
-		<-s.logEnded
-	}
+	s.following.Wait()
 }
 
 func (s *session) open(ctx context.Context) error {
@@ -126,10 +126,8 @@ func (s *session) open(ctx context.Context) error {
 	})
 	s.track()
 	s.logEnded = make(chan error, 1)
-	go func(from change.Position) {
-		s.logEnded <- s.source.Follow(ctx, from, s.feed)
-		close(s.logEnded)
-	}(s.position)
+	from := s.position
+	s.following.Go(func() { s.logEnded <- s.source.Follow(ctx, from, s.feed) })
 	return nil
 }
 

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/duckdb/duckdb-go/v2/mapping"
-
 	"logwake/internal/duck"
 )
 
@@ -44,10 +42,10 @@ func classify(err error) error {
 	if !ok {
 		return err
 	}
-	switch raised.Type {
-	case mapping.ErrorTypeFatal, mapping.ErrorTypeInternal, mapping.ErrorTypeErrorIO:
+	switch {
+	case raised.Of("FATAL", "INTERNAL"):
 		return err
-	case mapping.ErrorTypeOutOfMemory:
+	case raised.Of("Out of Memory", "IO"):
 		return failf(ErrUnavailable, "%v", err)
 	}
 	return failf(ErrInvalid, "%v", err)

@@ -97,11 +97,7 @@ func (w *Writer) replace(name change.TableName, prefix string) error {
 // classify turns DuckDB's refusal of a value into the table's own problem.
 func classify(err error) error {
 	refusal, ok := errors.AsType[*duck.Error](err)
-	if !ok {
-		return err
-	}
-	class, _, _ := strings.Cut(refusal.Message, " Error: ")
-	if !slices.Contains([]string{"Conversion", "Out of Range", "Invalid Input"}, class) {
+	if !ok || !refusal.Of("Conversion", "Out of Range", "Invalid Input") {
 		return err
 	}
 	cause, _, _ := strings.Cut(refusal.Message, "\n")

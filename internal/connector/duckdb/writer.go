@@ -58,6 +58,9 @@ func (w *Writer) Attach() (string, error) {
 
 // attachExisting is Attach for a caller that must not make the file.
 func (w *Writer) attachExisting() (exists bool, err error) {
+	if w.conn != nil {
+		return true, nil
+	}
 	if w.path != duck.Memory {
 		if _, err := os.Stat(w.path); errors.Is(err, fs.ErrNotExist) {
 			if _, err := os.Stat(filepath.Dir(w.path)); err != nil {
