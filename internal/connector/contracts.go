@@ -68,8 +68,9 @@ type Log interface {
 	// problem with doing so. It gets the Handle that an earlier Plan returned, if any. The engine
 	// stores the result before calling Capture or Start, so whatever they make can be found again.
 	Plan(ctx context.Context, stored Handle) (Handle, []*Problem, error)
-	// Capture makes the log carry these tables and, where it is Logwake's to say, no others. It may
-	// leave a locked table for a later call. Afterwards Reader.Tables describes them anew.
+	// Capture makes the log carry these tables and, where it is Logwake's to say, no others.
+	// Afterwards Reader.Tables describes them anew. It returns ErrBusy if it left some table for a
+	// later call. Calls do not overlap.
 	Capture(ctx context.Context, tables []*change.Table) error
 	// Start begins the log anew, discarding what it retained, and returns where it begins.
 	Start(ctx context.Context) (change.Position, error)

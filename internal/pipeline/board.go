@@ -95,7 +95,9 @@ func describe(t *table) status.Placed {
 			shown.Reason = "waiting: " + l.waiting
 		}
 		if t.listing != nil {
-			shown.EstimatedRows = t.listing.Rows
+			if shown.EstimatedRows = t.listing.Rows; !t.listing.Captured {
+				shown.Reason = "waiting: the table is locked, so the log cannot be made to carry it"
+			}
 		}
 	}
 	return shown

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -34,31 +35,31 @@ func (s *session) checkCatalog(ctx context.Context) error {
 		s.catalogChecked, s.catalogDue = began, time.Now().Add(min(max(catalogEvery, catalogShare*time.Since(began)), 10*catalogEvery))
 		return nil
 	}
-	choices := s.choose(listings, s.state)
-	if wanted, differs := toCapture(listings, choices); differs || s.listings == nil {
-		if err := s.source.Capture(ctx, wanted); err != nil {
-			return err
+	var wanted []*change.Table
+	for _, c := range s.choose(listings, s.state) {
+		if c.obstacle() == nil {
+			wanted = append(wanted, c.table)
 		}
-		if listings, err = s.source.Tables(ctx); err != nil {
-			return err
-		}
-		choices = s.choose(listings, s.state)
 	}
+	err = s.source.Capture(ctx, wanted)
+	if s.settled = err == nil; !s.settled && !errors.Is(err, connector.ErrBusy) {
+		return err
+	}
+	offered := listings
+	if listings, err = s.source.Tables(ctx); err != nil {
+		return err
+	}
+	// Anything else may have changed too, since Capture was told what to carry.
+	s.settled = s.settled && slices.Equal(listings, offered)
+	choices := s.choose(listings, s.state)
 	if err := s.followRenames(ctx, choices); err != nil {
 		return err
 	}
 	chosen := map[change.TableName]bool{}
-	s.settled = true
 	for _, c := range choices {
 		chosen[c.table.Name] = true
 		if err := s.reconcile(ctx, c); err != nil {
 			return err
-		}
-	}
-	// A table that has to leave the publication may have been locked.
-	for _, listing := range listings {
-		if t := s.tables[listing.Table.Name]; listing.Captured && chosen[listing.Table.Name] && t.Hold != nil && t.Hold.Kind == heldByCatalog {
-			s.settled = false
 		}
 	}
 	s.noticeDepartures(listings, choices, chosen)
@@ -66,23 +67,6 @@ func (s *session) checkCatalog(ctx context.Context) error {
 	s.reshown = true
 	s.track()
 	return nil
-}
-
-// toCapture returns the tables that the log should carry, and whether it carries others now.
-func toCapture(listings []*connector.Listing, choices []*choice) (wanted []*change.Table, differs bool) {
-	for _, c := range choices {
-		if c.obstacle() == nil {
-			wanted = append(wanted, c.table)
-			differs = differs || !c.listing.Captured
-		}
-	}
-	captured := 0
-	for _, listing := range listings {
-		if listing.Captured {
-			captured++
-		}
-	}
-	return wanted, differs || captured != len(wanted)
 }
 
 // followRenames moves a copy whose table has a new name, at the source or in the config. Where
@@ -162,17 +146,18 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 		s.reload(t, "its name at the destination changed")
 		t.Asked, t.As, t.Copy = c.asked, c.as, nil
 	}
-	if obstacle := c.obstacle(); obstacle != nil {
+	// A table that has only taken the name, and is held, leaves the exclusions as they were: they may be why.
+	obstacle := c.obstacle()
+	if (obstacle == nil || len(t.Excluded) == 0 || t.ExcludedOf == c.table.ID) && (t.ExcludedOf != c.table.ID || !maps.Equal(t.Excluded, c.excluded)) {
+		t.Excluded, t.ExcludedOf, t.dirty = c.excluded, c.table.ID, true
+	}
+	if obstacle != nil {
 		s.hold(t, heldByCatalog, obstacle)
 		return nil
 	}
-	s.settled = s.settled && c.listing.Captured
 
 	before, now := t.Source, c.table
 	sameColumns := before != nil && before.ID == now.ID && reflect.DeepEqual(before.Columns, now.Columns)
-	if !maps.Equal(t.Excluded, c.excluded) {
-		t.Excluded, t.dirty = c.excluded, true
-	}
 	switch {
 	case t.Retired != "":
 		s.reload(t, "it is selected again")

@@ -71,7 +71,10 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 		findings.add(&connector.Problem{Cause: "there is no table that can be copied", Remedy: "check the database's name and the tables selected"})
 	}
 	// The config has turned the last table off, which is not the same as the source having none just now.
-	if len(choices) == 0 && slices.ContainsFunc(listings, func(l *connector.Listing) bool { return st.tables[l.Table.Name] != nil }) {
+	if len(choices) == 0 && slices.ContainsFunc(listings, func(l *connector.Listing) bool {
+		t := st.tables[l.Table.Name]
+		return t != nil && (t.Retired == "" || st.header.Handle == "")
+	}) {
 		p.disable()
 	}
 	// A query that comes before the first session is told that these are loading, not that they do not exist.
@@ -135,7 +138,7 @@ func tableProblems(choices []*choice, st *state) []*connector.Problem {
 	for _, c := range choices {
 		for _, problem := range c.problems {
 			shared := *problem
-			if st.begun() && shared.Severity == connector.Blocker {
+			if st.begun() && shared.Severity == connector.Blocker && !shared.InConfig {
 				shared.Severity = connector.Hold
 			}
 			if names[shared] == nil {
@@ -155,13 +158,11 @@ func tableProblems(choices []*choice, st *state) []*connector.Problem {
 // checkEntries finds the tables and columns that the config names and the source never had.
 func (p *Pipeline) checkEntries(listings []*connector.Listing, choices []*choice, st *state) (problems []*connector.Problem) {
 	unknown := func(entry config.TableEntry, severity connector.Severity, cause, word string, known []string) {
-		problem := &connector.Problem{Severity: severity, Cause: cause, Remedy: "correct the name; case counts", InConfig: true}
 		if entry.Line > 0 {
-			problem.Cause = fmt.Sprintf("line %d: %s", entry.Line, cause)
+			cause = fmt.Sprintf("line %d: %s", entry.Line, cause)
 		}
-		if nearest := config.Nearest(word, known); nearest != "" {
-			problem.Remedy = "did you mean " + nearest + "?"
-		}
+		problem := misspelt(cause, word, known)
+		problem.Severity = severity
 		problems = append(problems, problem)
 	}
 	var tableNames []string
@@ -169,13 +170,10 @@ func (p *Pipeline) checkEntries(listings []*connector.Listing, choices []*choice
 		tableNames = append(tableNames, listing.Table.Name.String(), listing.Table.Name.Name)
 	}
 	for _, entry := range p.config.Tables {
-		var columns, onceExcluded []string
+		var columns []string
 		for _, c := range choices {
 			if entry.Matches(c.table.Name) {
-				columns = append(columns, columnNames(c.listing)...)
-				for _, e := range c.excluded {
-					onceExcluded = append(onceExcluded, e.Column)
-				}
+				columns = append(columns, c.excludable()...)
 			}
 		}
 		exists := slices.ContainsFunc(listings, func(l *connector.Listing) bool { return entry.Matches(l.Table.Name) })
@@ -186,8 +184,12 @@ func (p *Pipeline) checkEntries(listings []*connector.Listing, choices []*choice
 		case !exists && !existed && !entry.Off:
 			unknown(entry, connector.Warning, "no table matches "+entry.Pattern+" yet", entry.Pattern, tableNames)
 		case columns != nil:
-			for _, name := range slices.Concat(entry.Exclude, slices.Sorted(maps.Keys(entry.Types))) {
-				if !slices.Contains(columns, name) && !slices.Contains(onceExcluded, name) {
+			named := slices.Sorted(maps.Keys(entry.Types))
+			if !entry.Exact() { // an exact entry's exclusions are checked table by table
+				named = append(named, entry.Exclude...)
+			}
+			for _, name := range named {
+				if !slices.Contains(columns, name) {
 					unknown(entry, connector.Blocker, fmt.Sprintf("%s has no column %s", entry.Pattern, name), name, columns)
 				}
 			}

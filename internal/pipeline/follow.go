@@ -16,9 +16,21 @@ func (s *session) followOne(ctx context.Context, wait time.Duration) error {
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	batch, err := s.nextBatch(ctx, timer.C, s.board.wake)
+	var midway []*table // their copies have part of a transaction
 	for batch != nil && err == nil {
-		if err = s.applyBatch(ctx, batch); err != nil || !batch.Partial {
+		if err = s.applyBatch(ctx, batch); err != nil {
 			break
+		}
+		if i := slices.IndexFunc(midway, func(t *table) bool { return !t.Following }); i >= 0 {
+			return s.rewindFor(midway[i]) // it would be served that way
+		}
+		if !batch.Partial {
+			break
+		}
+		for _, changes := range batch.Tables {
+			if t := s.tableOf(changes); t != nil && t.Following && !slices.Contains(midway, t) {
+				midway = append(midway, t)
+			}
 		}
 		batch, err = s.nextBatch(ctx, nil, nil)
 	}

@@ -30,6 +30,8 @@ type table struct {
 	Source *change.Table `json:"source,omitempty"`
 	// Excluded remembers, by column ID, which setting excluded a column, so that a rename cannot undo it.
 	Excluded map[int]exclusion `json:"excluded,omitempty"`
+	// ExcludedOf is the ID of the table that has those columns.
+	ExcludedOf string `json:"excluded_of,omitempty"`
 	// Copy describes the rows that are served.
 	Copy *change.Table `json:"copy,omitempty"`
 	// Following says that Copy takes every change that commits after Since.

@@ -61,8 +61,14 @@ type Pipeline struct {
 // carried is what one session leaves for the next to store.
 type carried struct {
 	gap        string
-	holds      map[change.TableName]*connector.Problem
+	setbacks   map[change.TableName]setback
 	retryHolds bool
+}
+
+// setback is a hold, or else the reason for a reload.
+type setback struct {
+	hold   *hold
+	reload string
 }
 
 // New returns a Pipeline that is not yet running.

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -44,9 +43,7 @@ func (c *choice) report(severity connector.Severity, cause, remedy string) {
 func (p *Pipeline) choose(listings []*connector.Listing, st *state) []*choice {
 	byID := map[string][]*table{}
 	for _, t := range st.tables {
-		if t.Source != nil {
-			byID[t.Source.ID] = append(byID[t.Source.ID], t)
-		}
+		byID[t.ExcludedOf] = append(byID[t.ExcludedOf], t)
 	}
 	var choices []*choice
 	for _, listing := range listings {
@@ -81,15 +78,43 @@ func (p *Pipeline) exclude(c *choice, rule config.TableRule, earlier []*table, n
 			}
 		}
 	}
-	// Another table has taken the name, so the IDs say nothing: the column may be there under any name.
-	if namesake != nil && namesake.Source != nil && namesake.Source.ID != source.ID {
-		for _, id := range slices.Sorted(maps.Keys(namesake.Excluded)) {
-			e := namesake.Excluded[id]
-			if stands(e) && !slices.Contains(columnNames(c.listing), e.Column) {
-				c.report(connector.Blocker, fmt.Sprintf("it was replaced by a table that has no column %s to exclude", e.Column), "correct its `exclude`")
+	// A column that must be there, and is not, may be there under another name.
+	var expected []string
+	for _, entry := range p.config.Tables {
+		if entry.Exact() && entry.Matches(source.Name) {
+			expected = append(expected, entry.Exclude...)
+		}
+	}
+	if namesake != nil {
+		for _, e := range namesake.Excluded {
+			if stands(e) {
+				expected = append(expected, e.Column)
 			}
 		}
 	}
+	slices.Sort(expected)
+	for _, name := range slices.Compact(expected) {
+		if !slices.Contains(c.excludable(), name) {
+			c.problems = append(c.problems, misspelt("it has no column "+name+" to exclude", name, columnNames(c.listing)))
+		}
+	}
+}
+
+// excludable returns the names that an exclusion can have: the columns' own, and those that they were excluded under.
+func (c *choice) excludable() []string {
+	names := columnNames(c.listing)
+	for _, e := range c.excluded {
+		names = append(names, e.Column)
+	}
+	return names
+}
+
+func misspelt(cause, word string, known []string) *connector.Problem {
+	problem := &connector.Problem{Cause: cause, Remedy: "correct the name in the config; case counts", InConfig: true}
+	if nearest := config.Nearest(word, known); nearest != "" {
+		problem.Remedy = "did you mean " + nearest + "?"
+	}
+	return problem
 }
 
 func columnNames(listing *connector.Listing) []string {

@@ -134,9 +134,11 @@ func (s *session) open(ctx context.Context) error {
 // recover acts on what the last session or process left behind.
 func (s *session) recover() {
 	for _, t := range s.tables {
-		switch problem := s.carried.holds[t.Name]; {
-		case problem != nil:
-			s.hold(t, heldByValue, problem)
+		switch setback, carried := s.carried.setbacks[t.Name]; {
+		case carried && setback.hold != nil:
+			s.hold(t, setback.hold.Kind, &connector.Problem{Cause: setback.hold.Cause, Remedy: setback.hold.Remedy})
+		case carried:
+			s.reload(t, setback.reload)
 		case t.Hold != nil && t.Hold.Kind == heldByValue && s.carried.retryHolds:
 			s.reload(t, "it was held, and is being tried again")
 		case s.carried.gap != "" && (t.Following || t.staging()):
@@ -211,7 +213,7 @@ func (s *session) nextChore() time.Duration {
 		sooner(s.committedAt.Add(idleCommitEvery))
 	}
 	for _, t := range s.tables {
-		if t.Load != nil && t.Load.waiting != "" {
+		if t.Load != nil && time.Until(t.Load.waitUntil) > -time.Second {
 			sooner(t.Load.waitUntil)
 		}
 	}

@@ -82,8 +82,18 @@ func (s *session) alter(ctx context.Context, t *table, to *change.Table, fill ar
 // own, the next session holds that table.
 func (s *session) refused(t *table, err error) error {
 	if problem, ok := errors.AsType[*connector.Problem](err); ok && problem.Severity != connector.Stop {
-		s.carried.holds = map[change.TableName]*connector.Problem{t.Name: problem}
-		return errRewind
+		s.hold(t, heldByValue, problem)
+		return s.rewindFor(t)
 	}
 	return err
+}
+
+// rewindFor abandons the open transaction, and leaves what has befallen a table for the next session to store.
+func (s *session) rewindFor(t *table) error {
+	if t.Hold != nil {
+		s.carried.setbacks = map[change.TableName]setback{t.Name: {hold: t.Hold}}
+	} else if t.Load != nil {
+		s.carried.setbacks = map[change.TableName]setback{t.Name: {reload: t.Load.Reason}}
+	}
+	return errRewind
 }

@@ -14,6 +14,9 @@ import (
 )
 
 func (t tx) Alter(_ context.Context, target connector.Target, to *change.Table, fill arrow.RecordBatch) error {
+	if err := checkLayout(to); err != nil {
+		return err
+	}
 	if fill != nil || target.Name.Schema != to.Name.Schema {
 		return classify(t.rebuild(target.Table, to, fill))
 	}

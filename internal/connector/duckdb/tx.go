@@ -1,6 +1,7 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,21 +49,25 @@ func (t tx) targetIdent(target connector.Target) string {
 }
 
 func (t tx) Stage(ctx context.Context, table *change.Table) error {
-	if err := t.Unstage(ctx, table.Name); err != nil {
+	if err := cmp.Or(checkLayout(table), t.Unstage(ctx, table.Name)); err != nil {
 		return err
 	}
 	columns := columnDefinitions(table)
 	sql := fmt.Sprintf("CREATE TABLE %s (%s);", t.ident(stagePrefix, table.Name), columns)
 	if len(table.Key) == 0 {
-		if slices.ContainsFunc(table.Columns, func(c change.Column) bool { return strings.EqualFold(c.Name, "rowid") }) {
-			return &connector.Problem{
-				Cause:  "it has no key, and its column rowid hides the one by which DuckDB tells equal rows apart",
-				Remedy: "give the table a primary key, or exclude the column",
-			}
-		}
 		sql += fmt.Sprintf("CREATE TABLE %s (%s)", t.ident(owedPrefix, table.Name), columns)
 	}
 	return t.conn.Exec(sql)
+}
+
+func checkLayout(table *change.Table) error {
+	if len(table.Key) > 0 || !slices.ContainsFunc(table.Columns, func(c change.Column) bool { return strings.EqualFold(c.Name, "rowid") }) {
+		return nil
+	}
+	return &connector.Problem{
+		Cause:  "it has no key, and its column rowid hides the one by which DuckDB tells equal rows apart",
+		Remedy: "give the table a primary key, or exclude the column",
+	}
 }
 
 func (t tx) Unstage(_ context.Context, name change.TableName) error {

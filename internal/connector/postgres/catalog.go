@@ -42,18 +42,20 @@ type catalogTable struct {
 	Membership                 string // empty if the publication does not carry it
 	RowFilter, PublishesStored bool
 	PublishedColumns           []int // empty for all
+	Listed, PublishesPart      bool
 	PublishedAsRoot            bool
 }
 
 type catalogColumn struct {
 	Number, Dimensions int
 	Name, Generated    string
-	Type               uint32
+	Type, Stamp        uint32
 	Modifier           int32
 }
 
 // catalogKey is a unique index that could be a replica identity.
 type catalogKey struct {
+	Primary    bool
 	Constraint uint32
 	Columns    []string
 	Schemas    []string
@@ -109,18 +111,21 @@ SELECT json_build_object(
 	'rowsecurity', relrowsecurity AND row_security_active(t.oid),
 	'columns', (
 		SELECT json_agg(json_build_object('number', attnum, 'name', attname, 'type', atttypid::int8, 'modifier', atttypmod,
-			'dimensions', attndims, 'generated', attgenerated) ORDER BY attnum)
+			'dimensions', attndims, 'generated', attgenerated, 'stamp', xmin::text::int8) ORDER BY attnum)
 		FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped),
 	'keys', (
 		SELECT json_agg(json_build_object('columns', ` + indexColumns + `,
-			'constraint', (SELECT oid::int8 FROM pg_constraint WHERE conrelid = t.oid AND contype = 'p' AND indisprimary),
+			-- REINDEX CONCURRENTLY replaces the index, and keeps the constraint.
+			'primary', indisprimary, 'constraint', coalesce(
+				(SELECT oid FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid AND contype IN ('p', 'u')), indexrelid)::int8,
 			'schemas', ARRAY(
 				SELECT DISTINCT n.nspname FROM pg_opclass o JOIN pg_namespace n ON n.oid = opcnamespace
 				WHERE o.oid = ANY (indclass) AND n.nspname <> 'pg_catalog' ORDER BY 1)
 		) ORDER BY NOT indisprimary)
 		FROM pg_index i WHERE indrelid = t.oid AND indisvalid AND indimmediate AND (indisprimary OR indisreplident)),
 	'storage', storage,
-	'membership', p.oid || '.' || p.xmin || '.' || CASE WHEN puballtables THEN 'all' ELSE coalesce(r.oid, %s)::text END,
+	'membership', p.oid || '.' || p.xmin || '.' || CASE WHEN puballtables THEN 'all' ELSE coalesce(r.oid::text, %s) END,
+	'listed', r.oid IS NOT NULL, 'publishespart', NOT (pubinsert AND pubupdate AND pubdelete AND pubtruncate),
 	'rowfilter', to_jsonb(r) ->> 'prqual' IS NOT NULL,
 	'publishedcolumns', to_jsonb(r) -> 'prattrs',
 	'publishesstored', to_jsonb(p) ->> 'pubgencols' = 's',
@@ -134,7 +139,10 @@ ORDER BY nspname, relname`
 func queryTables(ctx context.Context, tx pgx.Tx, version int, publication string) ([]catalogTable, error) {
 	bySchema := "NULL"
 	if version >= 150000 {
-		bySchema = "(SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid AND pnnspid = relnamespace)"
+		// The dependency's xmin changes when the table leaves the schema, even if it comes back.
+		bySchema = `(SELECT n.oid || '.' || d.xmin FROM pg_publication_namespace n, pg_depend d
+			WHERE pnpubid = p.oid AND pnnspid = relnamespace
+				AND classid = 'pg_class'::regclass AND objid = t.oid AND objsubid = 0 AND refclassid = 'pg_namespace'::regclass)`
 	}
 	rows, _ := tx.Query(ctx, fmt.Sprintf(tablesQuery, bySchema), publication)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (table catalogTable, err error) {

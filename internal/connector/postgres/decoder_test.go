@@ -101,7 +101,7 @@ func decodeAll(data []byte) (*change.Batch, error) {
 		isPartition: func(_ context.Context, _, leaf uint32) (bool, error) { return leaf%2 == 0, nil },
 	}
 	d.feed.Track(trackedTables())
-	d.open(true, false)
+	d.open(false, false)
 	for len(data) > 0 {
 		end := min(1+int(data[0]), len(data))
 		if err := d.handle(context.Background(), data[1:end]); err != nil {

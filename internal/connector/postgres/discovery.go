@@ -82,7 +82,9 @@ func (d *description) listing(types *pgvalue.Catalog) *connector.Listing {
 	table := &change.Table{Name: change.TableName{Schema: d.Schema, Name: d.Name}, ID: strconv.FormatUint(uint64(d.OID), 10)}
 	listing := &connector.Listing{Table: table, Captured: d.Membership != ""}
 	n := &native{OID: d.OID, Partitioned: d.Partitioned, layout: layout{Numbered: d.Numbered}, Membership: d.Membership}
+	n.Listed, n.Stamps = d.Listed, map[int]uint32{}
 	for _, column := range d.Columns {
+		n.Stamps[column.Number] = column.Stamp
 		if d.carries(column) {
 			t := types.Resolve(column.Type, column.Modifier, column.Dimensions)
 			n.Columns = append(n.Columns, attribute{Number: column.Number, Name: column.Name, Type: t})
@@ -136,6 +138,10 @@ func (d *description) chooseKey() catalogKey {
 		}
 		return parts
 	}
+	if len(d.Keys) == 0 && len(d.Storage) == 0 {
+		d.report(connector.Hold, "it has no key, and its first partition will have no replica identity",
+			"give it a primary key; or make a partition, with REPLICA IDENTITY FULL")
+	}
 	candidates := slices.Concat(d.Keys, []catalogKey{{}})
 	for _, key := range candidates {
 		if len(lacking(key)) == 0 {
@@ -145,7 +151,7 @@ func (d *description) chooseKey() catalogKey {
 	var remedy []string
 	for _, part := range lacking(candidates[0]) {
 		identity := "FULL"
-		if candidates[0].Constraint != 0 {
+		if candidates[0].Primary {
 			identity = "DEFAULT"
 		}
 		remedy = append(remedy, fmt.Sprintf("ALTER TABLE %s REPLICA IDENTITY %s;", part.Name, identity))
@@ -185,10 +191,14 @@ func (d *description) checkPublishing() {
 	// Adding a table that is held to a publication could break it, so that is not advised yet.
 	held := slices.ContainsFunc(d.problems, func(p *connector.Problem) bool { return p.Severity == connector.Hold })
 	publication := ident(d.plan.Publication)
+	if d.PublishesPart {
+		d.report(connector.Blocker, "the publication leaves some kinds of change out",
+			fmt.Sprintf("ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate');", publication))
+	}
 	switch {
 	case held:
-	case d.plan.MadePublication:
-		if !d.Owned && d.Membership == "" {
+	case d.plan.MadePublication && d.Membership == "":
+		if !d.Owned {
 			d.report(connector.Blocker, "only its owner, "+d.Owner+", may publish it",
 				ownersRoute+fmt.Sprintf("\nor GRANT %s TO %s;", ident(d.Owner), d.role))
 		}

@@ -15,19 +15,20 @@ import (
 
 // SQLSTATE codes.
 const (
-	invalidAuthorization  = "28000"
-	invalidPassword       = "28P01"
-	invalidCatalogName    = "3D000"
-	invalidSchemaName     = "3F000"
-	deadlockDetected      = "40P01"
-	insufficientPrivilege = "42501"
-	undefinedColumn       = "42703"
-	undefinedObject       = "42704"
-	undefinedFunction     = "42883"
-	undefinedTable        = "42P01"
-	tooManyConnections    = "53300"
-	objectInUse           = "55006"
-	lockNotAvailable      = "55P03"
+	untranslatableCharacter = "22P05"
+	invalidAuthorization    = "28000"
+	invalidPassword         = "28P01"
+	invalidCatalogName      = "3D000"
+	invalidSchemaName       = "3F000"
+	deadlockDetected        = "40P01"
+	insufficientPrivilege   = "42501"
+	undefinedColumn         = "42703"
+	undefinedObject         = "42704"
+	undefinedFunction       = "42883"
+	undefinedTable          = "42P01"
+	tooManyConnections      = "53300"
+	objectInUse             = "55006"
+	lockNotAvailable        = "55P03"
 )
 
 var errSilent = errors.New("the source said nothing")

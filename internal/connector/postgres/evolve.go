@@ -57,7 +57,14 @@ func (s *Source) storageDrift(ctx context.Context, was, is *native) (string, err
 		return "the publication may not have carried it for a time", nil
 	}
 	if was.KeyConstraint != is.KeyConstraint {
-		return "its primary key was replaced", nil
+		return "its key was replaced", nil
+	}
+	if !slices.ContainsFunc(was.Columns, func(a attribute) bool { return was.Stamps[a.Number] == is.Stamps[a.Number] }) {
+		// ATTACH and DETACH touch every column. In between, its changes went out under the parent's name.
+		return "it may have been a partition of another table for a time", nil
+	}
+	if len(was.Storage) == 0 && len(is.Storage) > 0 && was.Numbered != is.Numbered {
+		return "columns were added while it had no partition to record their defaults", nil
 	}
 	for _, old := range was.Storage {
 		switch part := is.stored(old.OID); {
@@ -68,11 +75,17 @@ func (s *Source) storageDrift(ctx context.Context, was, is *native) (string, err
 			return "it was rewritten, which may have changed its values", nil
 		case is.Partitioned: // the log has a truncate only of the whole table
 			return "a partition was truncated or rewritten", nil
+		case !is.Listed:
+			return "it was truncated or rewritten, and may have been unlogged for a time", nil
 		}
 	}
 	var attached []uint32
 	for _, part := range is.Storage {
-		if was.stored(part.OID) == nil && !part.Born {
+		switch {
+		case was.stored(part.OID) != nil:
+		case part.FileNode != part.OID: // they are equal until its first rewrite
+			return "a new partition was truncated, rewritten or unlogged for a time", nil
+		case !part.Born:
 			attached = append(attached, part.OID)
 		}
 	}

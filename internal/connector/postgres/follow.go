@@ -93,6 +93,9 @@ func (f *follower) run(ctx context.Context, conn *pgconn.PgConn) error {
 		switch state := sqlState(err); {
 		case state == undefinedObject && strings.Contains(err.Error(), f.plan.Publication):
 			return &connector.Gap{Reason: "the publication " + f.plan.Publication + " did not exist for a time"}
+		case state == untranslatableCharacter:
+			// The log cannot get past it. A scan meets it too, if it is still there, and holds only its table.
+			return &connector.Gap{Reason: "the server cannot send one of them: " + err.Error()}
 		case state == undefinedFunction:
 			f.textOnly.Store(true) // a table that we do not track has a type with no binary form
 			return err

@@ -16,7 +16,9 @@ type native struct {
 	OID         uint32 `json:"oid"`
 	Partitioned bool   `json:"partitioned,omitempty"`
 	layout
-	// KeyConstraint changes when the primary key is dropped and made again.
+	// Stamps has, by column number, the transaction that last changed each column's definition.
+	Stamps map[int]uint32 `json:"stamps"`
+	// KeyConstraint changes when the key is dropped and made again.
 	KeyConstraint uint32 `json:"key_constraint,omitempty"`
 	// KeySchemas hold the operators that order the key, where those are not built in.
 	KeySchemas []string `json:"key_schemas,omitempty"`
@@ -24,6 +26,8 @@ type native struct {
 	Storage []storage `json:"storage"`
 	// Membership changes whenever the publication may have stopped carrying the table.
 	Membership string `json:"membership"`
+	// Listed says that the publication names the table, which then cannot be made unlogged.
+	Listed bool `json:"listed,omitempty"`
 	// Earlier is set while the log may still hold changes from before the columns last changed.
 	Earlier *earlier `json:"earlier,omitempty"`
 }

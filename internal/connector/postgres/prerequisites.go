@@ -33,8 +33,8 @@ type facts struct {
 		Plugin, Database string
 		Active, TwoPhase bool
 	}
-	Publication *struct{ Whole bool }
-	Abandoned   []struct {
+	HasPublication bool
+	Abandoned      []struct {
 		Name, Database string
 		Bytes          uint64
 	}
@@ -50,8 +50,7 @@ const factsQuery = `SELECT json_build_object(
 	'freeslots', current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),
 	'slot', (SELECT json_build_object('plugin', plugin, 'database', database, 'active', active, 'twophase', two_phase)
 		FROM pg_replication_slots WHERE slot_name = $1),
-	'publication', (SELECT json_build_object('whole', pubinsert AND pubupdate AND pubdelete AND pubtruncate)
-		FROM pg_publication WHERE pubname = $2),
+	'haspublication', EXISTS (SELECT FROM pg_publication WHERE pubname = $2),
 	'abandoned', (SELECT json_agg(json_build_object('name', slot_name, 'database', database, 'bytes', greatest(` + readableLSN + ` - restart_lsn, 0)))
 		FROM pg_replication_slots WHERE starts_with(slot_name, '` + namePrefix + `') AND NOT active AND NOT temporary AND slot_name <> $1))`
 
@@ -70,7 +69,7 @@ func (s *Source) Plan(ctx context.Context, stored connector.Handle) (connector.H
 		return "", nil, err
 	}
 	c.next.MadeSlot = c.next.MadeSlot || c.Slot == nil
-	c.next.MadePublication = c.next.MadePublication || stored == "" && c.Publication == nil
+	c.next.MadePublication = c.next.MadePublication || stored == "" && !c.HasPublication
 	s.plan.Store(&c.next)
 
 	c.checkServer()
@@ -181,14 +180,11 @@ func (c *checker) checkPublication() {
 	switch {
 	case c.Standby && c.next.MadePublication:
 		c.report(connector.Blocker, "a publication cannot be made on a standby", "on the primary, "+ownersRoute)
-	case c.Publication == nil && !c.next.MadePublication:
+	case !c.HasPublication && !c.next.MadePublication:
 		c.report(connector.Blocker, "the publication "+c.next.Publication+" is gone", "have its owner make it again; the tables are then reloaded")
-	case c.Publication == nil && !c.MayCreate:
+	case !c.HasPublication && !c.MayCreate:
 		c.report(connector.Blocker, "the user may not make a publication",
 			fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;\nor %s", ident(c.Database), ident(c.config.User), ownersRoute))
-	case c.Publication != nil && !c.Publication.Whole:
-		c.report(connector.Blocker, "the publication "+c.next.Publication+" leaves some kinds of change out",
-			fmt.Sprintf("ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate');", ident(c.next.Publication)))
 	}
 }
 

@@ -3,11 +3,13 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"logwake/internal/change"
+	"logwake/internal/connector"
 )
 
 // Capture implements connector.Log. The publication lists its tables one by one: FOR ALL TABLES
@@ -34,10 +36,15 @@ func (s *Source) Capture(ctx context.Context, tables []*change.Table) error {
 	if err != nil {
 		return err
 	}
-	if err := s.alterPublication(ctx, plan.Publication, "DROP", extra); err != nil {
+	earlier := s.putOff
+	s.putOff = map[string]int{}
+	if err := s.alterPublication(ctx, "DROP", extra, earlier); err != nil {
 		return err
 	}
-	return s.alterPublication(ctx, plan.Publication, "ADD", missing)
+	if err := s.alterPublication(ctx, "ADD", missing, earlier); err != nil || len(s.putOff) == 0 {
+		return err
+	}
+	return connector.ErrBusy
 }
 
 func (s *Source) ensurePublication(ctx context.Context, name string) error {
@@ -53,26 +60,33 @@ func (s *Source) ensurePublication(ctx context.Context, name string) error {
 	return err
 }
 
-// alterPublication adds or drops tables. A table that is locked or gone is left for the next call,
-// and found by halving, so that it holds up no other.
-func (s *Source) alterPublication(ctx context.Context, name, verb string, tables []string) error {
+// alterPublication adds or drops tables. One that is locked, gone or out of reach is found by
+// halving, so that it holds up no other, and is put off. attempts counts how often each was before.
+func (s *Source) alterPublication(ctx context.Context, verb string, tables []string, attempts map[string]int) error {
 	if len(tables) == 0 {
 		return nil
 	}
 	const most = 500 // each takes a lock, and the server's lock table is finite
 	if len(tables) <= most {
-		_, err := s.pool.Exec(ctx, fmt.Sprintf("ALTER PUBLICATION %s %s TABLE %s", ident(name), verb, strings.Join(tables, ", ")))
-		if state := sqlState(err); state != lockNotAvailable && state != undefinedTable && state != deadlockDetected {
+		// The live tables wait meanwhile, so a wait long enough to make autovacuum yield comes only now and then.
+		wait := "50ms"
+		if len(tables) == 1 && attempts[tables[0]]%20 == 2 {
+			wait = "1500ms"
+		}
+		_, err := s.pool.Exec(ctx, fmt.Sprintf("SET LOCAL lock_timeout = '%s'; ALTER PUBLICATION %s %s TABLE %s",
+			wait, ident(s.plan.Load().Publication), verb, strings.Join(tables, ", ")))
+		if !slices.Contains([]string{lockNotAvailable, deadlockDetected, undefinedTable, invalidSchemaName, insufficientPrivilege}, sqlState(err)) {
 			return err
 		}
 		if len(tables) == 1 {
+			s.putOff[tables[0]] = attempts[tables[0]] + 1
 			return nil
 		}
 	}
-	if err := s.alterPublication(ctx, name, verb, tables[:len(tables)/2]); err != nil {
+	if err := s.alterPublication(ctx, verb, tables[:len(tables)/2], attempts); err != nil {
 		return err
 	}
-	return s.alterPublication(ctx, name, verb, tables[len(tables)/2:])
+	return s.alterPublication(ctx, verb, tables[len(tables)/2:], attempts)
 }
 
 // dropPublications drops the named publication, if any, and those that killed trials left.

@@ -40,6 +40,8 @@ type Source struct {
 	plan     atomic.Pointer[plan]   // set by Plan
 	textOnly atomic.Bool            // the server has refused to send some value in binary
 
+	putOff map[string]int // by Capture: the tables that it could not alter, and how often
+
 	mu        sync.Mutex
 	digest    string // of the catalog that listings describe
 	listings  []*connector.Listing
