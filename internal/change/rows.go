@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 // RowBuilder collects rows: each row gives one value to every Builder in Columns.
@@ -88,6 +89,18 @@ func assemble(columns []Column, rows arrow.RecordBatch, pick func(column int) []
 		out.Columns, out.names = append(out.Columns, source.gather(pick(i))), append(out.names, column.Name)
 	}
 	return out.Finish()
+}
+
+// Concatenate returns the rows of two batches, or nil if their types differ.
+func Concatenate(a, b arrow.RecordBatch) arrow.RecordBatch {
+	columns := make([]arrow.Array, a.NumCols())
+	for i := range columns {
+		var err error
+		if columns[i], err = array.Concatenate([]arrow.Array{a.Column(i), b.Column(i)}, memory.DefaultAllocator); err != nil {
+			return nil
+		}
+	}
+	return array.NewRecordBatch(a.Schema(), columns, a.NumRows()+b.NumRows())
 }
 
 // KeyText writes a key as "id=7, region=eu", for messages and for recognising it in another batch.

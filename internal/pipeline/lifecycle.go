@@ -3,8 +3,6 @@ package pipeline
 import (
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"logwake/internal/change"
 	"logwake/internal/connector"
 	"logwake/internal/status"
@@ -111,12 +109,6 @@ func (t *table) state() status.TableState {
 }
 
 func (t *table) staging() bool { return t.Load != nil && t.Load.Stage != nil }
-
-func (l *load) rereading(keys arrow.RecordBatch) {
-	if keys != nil {
-		l.Reread = append(l.Reread, keys)
-	}
-}
 
 // detach stops the table's Copy from following the log, and ends its load.
 func (s *session) detach(t *table) {

@@ -108,9 +108,7 @@ func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Ch
 		changes.List = slices.DeleteFunc(slices.Clone(changes.List), func(c change.Change) bool { return l.snapshot.Sees(c.Txn) })
 	}
 	pastScan := l.Scanned && l.admitted && s.source.Reached(s.position, l.scanEnd)
-	if pastScan && s.source.Reached(s.position, l.target) {
-		l.early = nil
-	}
+	s.forgetEarly(l)
 	delta, reread := change.Fold(changes, &change.Replay{Early: func(keys arrow.RecordBatch, row int) bool {
 		return !pastScan || l.early[change.KeyText(keys, row)]
 	}})
@@ -121,16 +119,28 @@ func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Ch
 	if !l.Touched || reread != nil || missing != nil {
 		l.Touched, t.dirty = true, true
 	}
-	l.rereading(reread)
-	l.rereading(missing)
-	pending := 0
-	for _, keys := range l.Reread {
-		pending += change.Count(keys)
-	}
-	if pending > maxReread {
+	l.Reread.add(reread)
+	l.Reread.add(missing)
+	if l.Reread.count() > maxReread {
 		s.restartLoad(t)
 	}
 	return nil
+}
+
+// forgetEarly notes that the log has caught up with the rows that were read again.
+func (s *session) forgetEarly(l *load) {
+	if l.admitted && s.source.Reached(s.position, l.target) {
+		l.early = nil
+	}
+}
+
+// rereadDue holds a short list back until the log has passed the last read. Read sooner, the rows
+// would be further ahead of the log, and so more of them would move before it got there.
+func (s *session) rereadDue(l *load) bool {
+	if l == nil || !l.admitted || len(l.Reread) == 0 || time.Now().Before(l.waitUntil) {
+		return false
+	}
+	return s.source.Reached(s.position, l.target) || l.Reread.count() > maxReread/20
 }
 
 // errUnseen puts a read off.
@@ -187,7 +197,7 @@ func (s *session) afterRead(ctx context.Context, t *table, snapshot connector.Sn
 func (s *session) finishLoads(ctx context.Context) error {
 	var ready []*table
 	for _, t := range s.tables {
-		if l := t.Load; l != nil && l.admitted && len(l.Reread) > 0 && !time.Now().Before(l.waitUntil) {
+		if s.rereadDue(t.Load) {
 			if err := s.reread(ctx, t); err != nil {
 				return err
 			}
@@ -219,6 +229,7 @@ func (s *session) converged(t *table) bool {
 
 func (s *session) reread(ctx context.Context, t *table) error {
 	l := t.Load
+	s.forgetEarly(l)
 	var snapshot connector.Snapshot
 	var err error
 	for len(l.Reread) > 0 && err == nil {

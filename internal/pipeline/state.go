@@ -96,6 +96,27 @@ func (st *state) begun() bool {
 // keyBatches is stored as one Arrow stream for each batch, since their scales may differ.
 type keyBatches []arrow.RecordBatch
 
+// add merges keys, which may be nil, into the last batch where it can: each batch costs a look-up.
+func (k *keyBatches) add(keys arrow.RecordBatch) {
+	if keys == nil {
+		return
+	}
+	if last := len(*k) - 1; last >= 0 && (*k)[last].NumRows() < 10_000 {
+		if merged := change.Concatenate((*k)[last], keys); merged != nil {
+			(*k)[last] = merged
+			return
+		}
+	}
+	*k = append(*k, keys)
+}
+
+func (k keyBatches) count() (keys int) {
+	for _, batch := range k {
+		keys += change.Count(batch)
+	}
+	return keys
+}
+
 func (k keyBatches) MarshalJSON() ([]byte, error) {
 	var streams [][]byte
 	for _, keys := range k {

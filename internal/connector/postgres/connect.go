@@ -49,18 +49,23 @@ func (s *Source) configure(pool *pgxpool.Config) {
 
 	maps.Copy(config.RuntimeParams, pgvalue.Session)
 	maps.Copy(config.RuntimeParams, map[string]string{
-		"client_encoding":                     "UTF8",
-		"standard_conforming_strings":         "on",
-		"row_security":                        "off", // so that a policy is an error, not a short copy
-		"lock_timeout":                        "1500ms",
-		"statement_timeout":                   "0",
-		"idle_session_timeout":                "0",
-		"idle_in_transaction_session_timeout": "0",
-		"default_transaction_isolation":       "read committed",
-		"synchronous_commit":                  "local", // a missing standby must not hang us
-		"jit":                                 "off",
-		"max_parallel_workers_per_gather":     "0",
+		"client_encoding":                 "UTF8",
+		"standard_conforming_strings":     "on",
+		"row_security":                    "off", // so that a policy is an error, not a short copy
+		"lock_timeout":                    "1500ms",
+		"statement_timeout":               "0",
+		"idle_session_timeout":            "0",
+		"default_transaction_isolation":   "read committed",
+		"synchronous_commit":              "local", // a missing standby must not hang us
+		"jit":                             "off",
+		"max_parallel_workers_per_gather": "0",
+
+		// If we vanish without a word, our backends must not keep a lock or the slot.
 		"wal_sender_timeout":                  strconv.FormatInt(s.silence.Milliseconds(), 10),
+		"idle_in_transaction_session_timeout": strconv.FormatInt(s.silence.Milliseconds(), 10),
+		"tcp_keepalives_idle":                 "30",
+		"tcp_keepalives_interval":             "10",
+		"tcp_keepalives_count":                "3",
 	})
 	config.AfterConnect = s.greet
 	s.config = config

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,14 +22,19 @@ type decoder struct {
 	timeline int32
 	// isPartition asks the catalog about a partition that a table's description does not have.
 	isPartition func(ctx context.Context, root, leaf uint32) (bool, error)
+	// mayBeStale is asked as a partitioned table's load begins, and says whether pgoutput may be
+	// wrong about which partitions the table has.
+	mayBeStale func(root uint32) bool
 
 	position pglogrepl.LSN // everything before it is in the feed
+	opened   pglogrepl.LSN // where pgoutput last started
 	binary   bool          // the transport asked for binary values
 	more     bool          // the transport has further messages at hand
 
 	tracked   *connector.Tracked
 	tables    map[uint32]*trackedTable
-	allBinary bool // every tracked table can be read in binary
+	allBinary bool            // every tracked table can be read in binary
+	reopenAt  []pglogrepl.LSN // pgoutput must not run across these
 	relations map[uint32]*announced
 	root      *announced // a partitioned table whose Relation message was the last one
 
@@ -42,8 +48,9 @@ type decoder struct {
 
 type trackedTable struct {
 	*rowDecoder
-	since  pglogrepl.LSN
-	binary bool
+	since   pglogrepl.LSN
+	binary  bool
+	reopens bool
 }
 
 // announced is what the log has said about a table.
@@ -55,15 +62,15 @@ type announced struct {
 }
 
 var (
-	// errNeedsText asks for the transport to start again: a table that is now tracked cannot be read in binary.
-	errNeedsText = errors.New("the log must be read as text")
+	// errReopen asks for pgoutput to be started again, for the sake of a table that is now tracked.
+	errReopen = errors.New("the log must be opened again")
 	// errHugeTransaction ends a fetch, before the server buffers all of a huge transaction.
 	errHugeTransaction = errors.New("a huge transaction is ahead")
 )
 
 // open readies the decoder for a new run of pgoutput, which announces every table again.
 func (d *decoder) open(binary, more bool) {
-	d.relations, d.root, d.binary, d.more = map[uint32]*announced{}, nil, binary, more
+	d.relations, d.root, d.opened, d.binary, d.more = map[uint32]*announced{}, nil, d.position, binary, more
 }
 
 // refresh takes up the tables that the engine now tracks.
@@ -73,13 +80,16 @@ func (d *decoder) refresh() {
 		return
 	}
 	tables := make(map[uint32]*trackedTable, len(tracked.Tables))
-	d.allBinary = true
+	d.allBinary, d.reopenAt = true, nil
 	for id, tracking := range tracked.Tables {
 		oid, _ := strconv.ParseUint(id, 10, 32)
 		t := d.tables[uint32(oid)]
 		if t == nil || t.table != tracking.Table {
 			t = &trackedTable{rowDecoder: newRowDecoder(tracking.Table, nativeOf(tracking.Table), d.values), since: lsnOf(tracking.Since)}
-			t.binary = t.rowDecoder.binary()
+			t.binary, t.reopens = t.rowDecoder.binary(), t.native.Partitioned && d.mayBeStale(t.native.OID)
+		}
+		if t.reopens {
+			d.reopenAt = append(d.reopenAt, t.since)
 		}
 		tables[uint32(oid)], d.allBinary = t, d.allBinary && t.binary
 	}
@@ -117,10 +127,14 @@ func (d *decoder) handle(ctx context.Context, data []byte) error {
 }
 
 func (d *decoder) begin(m *message) error {
-	if d.refresh(); d.binary && !d.allBinary {
-		return errNeedsText
-	}
 	d.commitLSN, d.committed, d.xid = pglogrepl.LSN(m.uint64()), time.UnixMicro(postgresEpoch+int64(m.uint64())), m.uint32()
+	if d.refresh(); d.binary && !d.allBinary {
+		return errReopen
+	}
+	if slices.ContainsFunc(d.reopenAt, func(since pglogrepl.LSN) bool { return d.opened < since && since <= d.commitLSN }) {
+		d.position = max(d.position, d.commitLSN)
+		return errReopen
+	}
 	d.inTxn = true
 	if !d.replayed() {
 		d.feed.Begin()

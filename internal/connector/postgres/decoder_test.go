@@ -98,6 +98,7 @@ func transactionOf(messages ...[]byte) (data []byte) {
 func decodeAll(data []byte) (*change.Batch, error) {
 	d := &decoder{
 		feed:        connector.NewFeed("0/1", connector.Limits{Changes: math.MaxInt, Bytes: math.MaxInt}),
+		mayBeStale:  func(uint32) bool { return false },
 		isPartition: func(_ context.Context, _, leaf uint32) (bool, error) { return leaf%2 == 0, nil },
 	}
 	d.feed.Track(trackedTables())

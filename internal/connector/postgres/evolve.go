@@ -92,6 +92,9 @@ func (s *Source) storageDrift(ctx context.Context, was, is *native) (string, err
 	if len(attached) == 0 {
 		return "", nil
 	}
+	if s.server.Load().version < 150000 {
+		return "a partition was attached", nil // even an empty one: see staleness
+	}
 	var empty bool
 	err := s.pool.QueryRow(ctx, "SELECT bool_and(pg_relation_size(oid) IS NOT DISTINCT FROM 0) FROM unnest($1::oid[]) oid", attached).Scan(&empty)
 	if err == nil && !empty || sqlState(err) == lockNotAvailable {

@@ -52,7 +52,7 @@ func (f *follower) fetch(ctx context.Context, slot slotState) error {
 	if _, gap := errors.AsType[*connector.Gap](err); gap || f.inTxn {
 		return err
 	}
-	if err != nil && !errors.Is(err, errNeedsText) {
+	if err != nil && !errors.Is(err, errReopen) {
 		f.logger.Debug("streaming instead of fetching", "because", err)
 		if f.streamUntil, f.hugeXID = slot.head, 0; errors.Is(err, errHugeTransaction) {
 			f.hugeXID = f.xid

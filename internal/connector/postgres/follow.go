@@ -48,14 +48,11 @@ func (s *Source) Follow(ctx context.Context, from change.Position, feed *connect
 	if _, err := s.dropPublications(ctx, ""); err != nil {
 		return err
 	}
-	conn := s.swapTrial(nil)
-	if conn == nil && s.temporary() {
-		return &connector.Gap{Reason: "the temporary slot went with its connection"}
-	}
 	f := &follower{Source: s, plan: s.plan.Load(), decoder: decoder{
-		feed: feed, values: s.server.Load().values, position: lsnOf(from), timeline: timelineOf(from), isPartition: s.isPartition,
+		feed: feed, values: s.server.Load().values, position: lsnOf(from), timeline: timelineOf(from),
+		isPartition: s.isPartition, mayBeStale: s.staleness(),
 	}}
-	err := f.run(ctx, conn)
+	err := f.run(ctx, s.swapTrial(nil))
 	if ctx.Err() != nil && !s.temporary() {
 		f.release(ctx)
 	}
@@ -84,6 +81,9 @@ func (f *follower) run(ctx context.Context, conn *pgconn.PgConn) error {
 	for ; ; conn = nil {
 		var err error
 		if conn == nil {
+			if f.temporary() {
+				return &connector.Gap{Reason: "the temporary slot went with its connection"}
+			}
 			if conn, err = f.connect(ctx, true); err != nil {
 				return err
 			}
@@ -99,7 +99,7 @@ func (f *follower) run(ctx context.Context, conn *pgconn.PgConn) error {
 		case state == undefinedFunction:
 			f.textOnly.Store(true) // a table that we do not track has a type with no binary form
 			return err
-		case err != nil && !errors.Is(err, errNeedsText):
+		case err != nil && !errors.Is(err, errReopen):
 			return err
 		}
 	}
@@ -175,6 +175,18 @@ func (f *follower) checkHistory(ctx context.Context, conn *pgconn.PgConn) error 
 	}
 	f.timeline = system.Timeline
 	return nil
+}
+
+// staleness returns a decoder's mayBeStale. PostgreSQL 14's pgoutput decides once whether a table is
+// published, and keeps to that through ATTACH and DETACH. Those are always followed by a load.
+func (s *Source) staleness() func(root uint32) bool {
+	loaded := map[uint32]bool{}
+	return func(root uint32) bool {
+		// A temporary slot starts again only by loading everything, so a table's first load must not ask for that.
+		again := loaded[root] || !s.temporary()
+		loaded[root] = true
+		return again && s.server.Load().version < 150000
+	}
 }
 
 func (s *Source) isPartition(ctx context.Context, root, leaf uint32) (is bool, err error) {
