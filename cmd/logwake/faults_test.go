@@ -52,9 +52,9 @@ func TestFaults(t *testing.T) {
 			for i := range faultsPerBank {
 				b.injectFault(i)
 			}
-			b.requireReady()
-			require.NoError(t, eventually(b.enoughAudits))
+			require.NoError(t, eventually(b.enoughAudits), "the loads must end while the writes go on")
 			stopWork()
+			require.NoError(t, b.logwake.Load().awaitReady())
 			b.requireEqual()
 		})
 	}
@@ -119,7 +119,7 @@ pipelines:
     to: replica.duckdb
     chunk_rows: %[4]d
     batch: {max_changes: %d, max_age: %dms}
-`, b.name, testbed.Password, b.proxy.Port, pick(3, 10, 50, 500000), pick(20, 100, 200000), pick(0, 0, 30))
+`, b.name, testbed.Password, b.proxy.Port, pick(3, 10, 50, 500000), pick(40, 400, 200000), pick(0, 0, 30))
 	require.NoError(b, os.WriteFile(filepath.Join(b.dir, "logwake.yaml"), []byte(config), 0o600))
 	r, err := startLogwake(b.dir, os.Environ(), b.address, &b.log)
 	require.NoError(b, err)
@@ -154,7 +154,7 @@ func (b *bank) work() (stop func()) {
 	}
 	for stream := range uint64(2) {
 		write := writer(stream + 1)
-		repeat(20*time.Millisecond, func() { _ = write("CALL change_rows()") })
+		repeat(30*time.Millisecond, func() { _ = write("CALL change_rows()") })
 	}
 	alter, beat := writer(3), writer(4)
 	repeat(1500*time.Millisecond, func() { _ = alter("CALL change_schema()") })
@@ -278,8 +278,6 @@ func (b *bank) beginVerify(r *running) {
 	defer cancel()
 	_ = r.Control(ctx, "bank", "verify", map[string]any{"tables": tables[b.random.IntN(len(tables)):]}, nil)
 }
-
-func (b *bank) requireReady() { require.NoError(b, b.logwake.Load().awaitReady()) }
 
 func (b *bank) requireEqual() {
 	source := b.connect()

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 // RowBuilder collects rows: each row gives one value to every Builder in Columns.
@@ -91,16 +90,33 @@ func assemble(columns []Column, rows arrow.RecordBatch, pick func(column int) []
 	return out.Finish()
 }
 
-// Concatenate returns the rows of two batches, or nil if their types differ.
-func Concatenate(a, b arrow.RecordBatch) arrow.RecordBatch {
-	columns := make([]arrow.Array, a.NumCols())
+// Union returns the distinct rows of some batches that have one schema, which columns describes.
+func Union(columns []Column, batches ...arrow.RecordBatch) arrow.RecordBatch {
+	columns = slices.Clone(columns)
 	for i := range columns {
-		var err error
-		if columns[i], err = array.Concatenate([]arrow.Array{a.Column(i), b.Column(i)}, memory.DefaultAllocator); err != nil {
-			return nil
+		columns[i].Type, _ = columns[i].Type.Widen(batches[0].Column(i).DataType())
+	}
+	out, seen := NewRowBuilder(columns), map[string]bool{}
+	var identity []byte
+	for _, batch := range batches {
+		sources := make([]cells, len(columns))
+		for i, column := range columns {
+			sources[i] = newCells(column.Type, batch.Column(i).Data())
+		}
+		for row := range Count(batch) {
+			identity = identity[:0]
+			for i := range sources {
+				identity = sources[i].appendIdentity(identity, row)
+			}
+			if !seen[string(identity)] {
+				seen[string(identity)] = true
+				for i := range sources {
+					sources[i].copyTo(out.Columns[i], row)
+				}
+			}
 		}
 	}
-	return array.NewRecordBatch(a.Schema(), columns, a.NumRows()+b.NumRows())
+	return out.Finish()
 }
 
 // KeyText writes a key as "id=7, region=eu", for messages and for recognising it in another batch.
@@ -144,7 +160,7 @@ func newCells(t Type, data arrow.ArrayData) cells {
 	t, _ = t.Widen(data.DataType())
 	c := cells{typ: t, width: widths[t.Kind]}
 	buffers := data.Buffers()
-	if buffers[0] != nil {
+	if data.NullN() != 0 && buffers[0] != nil {
 		c.valid = buffers[0].Bytes()
 	}
 	if c.width == 0 {

@@ -22,7 +22,7 @@ type Reader interface {
 	NextChunk(ctx context.Context, table *change.Table, after Cursor, limit int) (Chunk, error)
 	// Scan reads a chunk from a fresh snapshot, in record batches of about batchBytes.
 	Scan(ctx context.Context, table *change.Table, chunk Chunk, batchBytes int) (Scan, error)
-	// Lookup reads the rows that have the given keys, as Scan would.
+	// Lookup reads the rows that have the given keys, which are distinct, as Scan would.
 	Lookup(ctx context.Context, table *change.Table, keys arrow.RecordBatch, batchBytes int) (Scan, error)
 }
 

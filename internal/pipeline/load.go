@@ -119,8 +119,9 @@ func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Ch
 	if !l.Touched || reread != nil || missing != nil {
 		l.Touched, t.dirty = true, true
 	}
-	l.Reread.add(reread)
-	l.Reread.add(missing)
+	key := t.Source.Pick(t.Source.Key)
+	l.Reread.add(key, reread)
+	l.Reread.add(key, missing)
 	if l.Reread.count() > maxReread {
 		s.restartLoad(t)
 	}

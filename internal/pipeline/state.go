@@ -97,17 +97,15 @@ func (st *state) begun() bool {
 type keyBatches []arrow.RecordBatch
 
 // add merges keys, which may be nil, into the last batch where it can: each batch costs a look-up.
-func (k *keyBatches) add(keys arrow.RecordBatch) {
+func (k *keyBatches) add(columns []change.Column, keys arrow.RecordBatch) {
 	if keys == nil {
 		return
 	}
-	if last := len(*k) - 1; last >= 0 && (*k)[last].NumRows() < 10_000 {
-		if merged := change.Concatenate((*k)[last], keys); merged != nil {
-			(*k)[last] = merged
-			return
-		}
+	if last := len(*k) - 1; last >= 0 && (*k)[last].NumRows() < 5000 && (*k)[last].Schema().Equal(keys.Schema()) {
+		(*k)[last] = change.Union(columns, (*k)[last], keys)
+	} else {
+		*k = append(*k, keys)
 	}
-	*k = append(*k, keys)
 }
 
 func (k keyBatches) count() (keys int) {
