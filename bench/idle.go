@@ -19,7 +19,7 @@ const (
 func (b *bench) idle(ctx context.Context, r *rig) error {
 	tables := b.scaled(manyTables)
 	for i := range tables - 1 {
-		if err := r.source.run(ctx, fmt.Sprintf("CREATE TABLE orders_%d (LIKE orders INCLUDING ALL); INSERT INTO orders_%[1]d SELECT * FROM new_order(1)", i)); err != nil {
+		if err := r.source.run(ctx, fmt.Sprintf("CREATE TABLE orders_%d (LIKE orders INCLUDING ALL); INSERT INTO orders_%[1]d SELECT * FROM order_row(1)", i)); err != nil {
 			return err
 		}
 	}

@@ -52,6 +52,13 @@ func TestTakeKeepsAScaleThatGrew(t *testing.T) {
 	require.Equal(t, conformance.Decode(batch), conformance.Decode(change.Take(prices(0).Columns, batch, []int32{0})))
 }
 
+func TestUnionHasEachRowOnce(t *testing.T) {
+	columns := prices(0).Columns[:2]
+	first := conformance.Encode(prices(1).Columns[:2], row{"1", "1.5"}, row{"2", nil})
+	second := conformance.Encode(prices(1).Columns[:2], row{"2", nil}, row{"1", "2.5"}, row{"1", "1.5"})
+	require.Equal(t, []row{{"1", "1.5"}, {"2", nil}, {"1", "2.5"}}, conformance.Decode(change.Union(columns, first, second)))
+}
+
 func TestKeyTextIsTheSameAtAnyScale(t *testing.T) {
 	for _, scale := range []int32{0, 2} {
 		keys := conformance.Encode(prices(scale).Columns[:2], row{"7", "100"})

@@ -20,12 +20,13 @@ import (
 
 // process is a config put together: one DuckDB, and a pipeline for each entry.
 type process struct {
-	config    *config.Config
-	terminal  *terminal
-	logger    *slog.Logger
-	webhook   *alert.Webhook // nil if there is none
-	db        *duck.DB
-	pipelines []*member
+	connectors Connectors
+	config     *config.Config
+	terminal   *terminal
+	logger     *slog.Logger
+	webhook    *alert.Webhook // nil if there is none
+	db         *duck.DB
+	pipelines  []*member
 }
 
 // member is one pipeline with its two ends.
@@ -50,7 +51,7 @@ const (
 
 // assemble connects to nothing and makes no file.
 func assemble(connectors Connectors, settings *config.Config, logFormat string, purpose purpose) (*process, error) {
-	p := &process{config: settings, terminal: &terminal{}}
+	p := &process{connectors: connectors, config: settings, terminal: &terminal{}}
 	p.logger = newLogger(p.terminal, logFormat, settings.Redact)
 	budget := divideMemory(settings.Server.Memory, len(settings.Pipelines))
 	debug.SetMemoryLimit(budget.goHeap)

@@ -78,7 +78,11 @@ func (p *process) run(ctx context.Context, logFormat string) error {
 		m.catalog = catalog
 	}
 	if listener != nil {
-		defer p.serve(listener)()
+		stop, err := p.serve(ctx, listener)
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 
 	// These outlast a pipeline that stops, for as long as any other runs.

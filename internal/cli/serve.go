@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -46,10 +47,19 @@ func (p *process) listen() (net.Listener, []*connector.Problem) {
 }
 
 // serve answers HTTP until the function that it returns is called.
-func (p *process) serve(listener net.Listener) (stop func()) {
-	pipelines := make([]query.Pipeline, len(p.pipelines))
-	for i, m := range p.pipelines {
-		pipelines[i] = m
+func (p *process) serve(ctx context.Context, listener net.Listener) (stop func(), err error) {
+	var pipelines []query.Pipeline
+	running := map[string][]string{} // by replica
+	for _, m := range p.pipelines {
+		path := replicaPath(m.config)
+		pipelines, running[path] = append(pipelines, m), append(running[path], m.config.Name)
+	}
+	for path, names := range running {
+		others, err := stoppedPipelines(ctx, p.connectors, p.db, path, false, names)
+		if err != nil {
+			return nil, err
+		}
+		pipelines = append(pipelines, others...)
 	}
 	queries, keys := query.New(p.db, pipelines, query.Limits{}), p.config.Server.Keys
 	server := &http.Server{
@@ -67,5 +77,5 @@ func (p *process) serve(listener net.Listener) (stop func()) {
 	return func() {
 		_ = server.Close()
 		queries.Close()
-	}
+	}, nil
 }

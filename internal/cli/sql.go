@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"logwake/internal/duck"
-	"logwake/internal/pipeline"
 	"logwake/internal/query"
-	"logwake/internal/status"
 )
 
 func sqlCommand(connectors Connectors) *cobra.Command {
@@ -76,29 +74,9 @@ func answerFromFile(ctx context.Context, connectors Connectors, file string, req
 		return err
 	}
 	defer db.Close()
-	replica := connectors.Replica(db, file, "", true)
-	defer replica.Close()
-	catalog, err := replica.Attach()
+	pipelines, err := stoppedPipelines(ctx, connectors, db, file, true, nil)
 	if err != nil {
 		return err
-	}
-	names, err := replica.Pipelines()
-	if err != nil {
-		return err
-	}
-	var pipelines []query.Pipeline
-	for _, name := range names {
-		own := connectors.Replica(db, file, name, true)
-		defer own.Close()
-		stored, err := own.State(ctx)
-		if err != nil {
-			return err
-		}
-		tables, err := pipeline.StoredTables(stored)
-		if err != nil {
-			return err
-		}
-		pipelines = append(pipelines, stopped{catalog, tables})
 	}
 	queries := query.New(db, pipelines, query.Limits{})
 	defer queries.Close()
@@ -109,13 +87,3 @@ func answerFromFile(ctx context.Context, connectors Connectors, file string, req
 	defer result.Close()
 	return result.Write(out, format)
 }
-
-// stopped is a pipeline as its replica remembers it.
-type stopped struct {
-	catalog string
-	tables  []status.Placed
-}
-
-func (s stopped) Catalog() string                { return s.catalog }
-func (s stopped) Tables() []status.Placed        { return s.tables }
-func (stopped) AwaitFresh(context.Context) error { return errors.New("the replica is stopped") }

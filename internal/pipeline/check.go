@@ -35,7 +35,7 @@ func (f *Findings) add(err error) {
 // Check finds everything that stands in the pipeline's way, and changes nothing at either end.
 func (p *Pipeline) Check(ctx context.Context) *Findings {
 	findings := &Findings{}
-	st, err := p.readState(ctx)
+	st, err := readState(ctx, p.writer.State)
 	readable := err == nil
 	if !readable {
 		findings.add(err)
@@ -85,14 +85,6 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 	}
 	p.board.showTables(st)
 	return findings
-}
-
-func (p *Pipeline) readState(ctx context.Context) (*state, error) {
-	stored, err := p.writer.State(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return decodeState(stored)
 }
 
 func (p *Pipeline) survey(ctx context.Context, st *state) ([]*connector.Listing, []*connector.Problem, error) {

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -156,48 +155,4 @@ func (s *session) compare(ctx context.Context, tx connector.Tx, t *table) error 
 	difference, err := tx.Compare(ctx, t.Copy, l.Repair)
 	t.Verified = &status.Verification{Table: t.Name.String(), At: time.Now(), Difference: difference, Repaired: l.Repair && !difference.None()}
 	return err
-}
-
-// Drop removes what the pipeline made on its source, and forgets its position. The destination's
-// tables stay, and a later run loads them again.
-func (p *Pipeline) Drop(ctx context.Context) (dropped []string, err error) {
-	defer p.writer.Close()
-	st, err := p.readState(ctx)
-	if err != nil {
-		return nil, err
-	}
-	_, _, err = p.plan(ctx, st)
-	if problem, ok := errors.AsType[*connector.Problem](err); ok && problem.Severity == connector.Stop {
-		p.logger.Warn("the source is another database now, so nothing is dropped there; if the old one still runs, drop its slot")
-	} else if err != nil {
-		return nil, err
-	} else if dropped, err = p.source.Drop(ctx, ""); err != nil {
-		return dropped, err
-	}
-	if st.header.Handle == "" {
-		return dropped, nil
-	}
-	return dropped, p.forget(ctx)
-}
-
-// forget keeps of the state only what says that the copies are no longer current, and what they exclude.
-func (p *Pipeline) forget(ctx context.Context) error {
-	stored, err := p.writer.Open(ctx)
-	if err != nil {
-		return err
-	}
-	st, err := decodeState(stored)
-	if err != nil {
-		return err
-	}
-	s := &session{Pipeline: p, state: st, headerDirty: true}
-	s.header, s.position = header{Version: stateVersion}, ""
-	for _, t := range s.tables {
-		s.detach(t)
-		t.Hold, t.Retired = nil, "its pipeline was dropped"
-	}
-	if err := s.commit(ctx); err != nil {
-		return err
-	}
-	return p.writer.Release(ctx)
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -106,39 +105,6 @@ func (p *Pipeline) Run(ctx context.Context) (err error) {
 	return err
 }
 
-// Disable makes Run end, and remove what the pipeline made on its source.
-func (p *Pipeline) Disable() { p.disable() }
-
-func (p *Pipeline) disabled() bool { return p.enabled.Err() != nil }
-
-// AwaitDisable lets Disable work on a pipeline whose Run has failed, until ctx ends.
-func (p *Pipeline) AwaitDisable(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-p.enabled.Done():
-		_ = p.windUp(ctx) // the status shows a failure
-	}
-}
-
-// windUp drops what a disabled pipeline made on its source, waiting for the source if need be.
-func (p *Pipeline) windUp(ctx context.Context) error {
-	dropped, err := backoff.Retry(ctx, func() ([]string, error) {
-		dropped, err := p.Drop(ctx)
-		if err != nil && p.options.Once {
-			return nil, backoff.Permanent(err)
-		} else if err != nil {
-			p.board.setState(status.Retrying, err)
-		}
-		return dropped, err
-	}, backoff.WithMaxElapsedTime(0))
-	if err != nil {
-		return fmt.Errorf("the pipeline is disabled, and its slot is not yet dropped: %w", err)
-	}
-	p.logger.Info("disabled", "dropped", strings.Join(dropped, " and "))
-	p.board.setState(status.Disabled, nil)
-	return nil
-}
-
 func (p *Pipeline) deliver(ctx context.Context) error {
 	pause := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 10 * time.Second}
 	for failures, last := 0, ""; ; {
@@ -196,16 +162,4 @@ func (p *Pipeline) judge(err error, failures int) error {
 		return final{err}
 	}
 	return err
-}
-
-// cleanUp leaves nothing on the source that no later run would use.
-func (p *Pipeline) cleanUp(ctx context.Context) {
-	if p.started && !p.options.Temporary || !p.prepared {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	if _, err := p.Drop(ctx); err != nil {
-		p.logger.Warn("could not clean up on the source; `logwake drop` does it", "because", err)
-	}
 }

@@ -54,11 +54,7 @@ func (p *Pipeline) runSession(ctx context.Context) error {
 	p.logOwner.Unlock()
 
 	defer p.writer.Close()
-	stored, err := p.writer.Open(ctx)
-	if err != nil {
-		return err
-	}
-	st, err := decodeState(stored)
+	st, err := readState(ctx, p.writer.Open)
 	if err != nil {
 		return err
 	}
@@ -174,7 +170,7 @@ func (s *session) run(ctx context.Context) error {
 		if err := s.finishLoads(ctx); err != nil {
 			return err
 		}
-		if s.options.Once && s.delivered() {
+		if s.scheduleVerify(); s.options.Once && s.delivered() {
 			return s.commitNow(ctx)
 		}
 		// After a round, the commit waits until the next round's readers are at work.
@@ -194,7 +190,6 @@ func (s *session) attend(ctx context.Context) error {
 			return err
 		}
 	}
-	s.scheduleVerify()
 	if len(requests) == 0 {
 		return nil
 	}

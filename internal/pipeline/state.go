@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -42,7 +43,12 @@ func tableKey(name change.TableName) string {
 	return fmt.Sprintf("%s%q.%q", tablePrefix, name.Schema, name.Name)
 }
 
-func decodeState(stored connector.State) (*state, error) {
+// readState decodes what a Writer's Open or State returns.
+func readState(ctx context.Context, read func(context.Context) (connector.State, error)) (*state, error) {
+	stored, err := read(ctx)
+	if err != nil {
+		return nil, err
+	}
 	st := &state{position: stored.Position, tables: map[change.TableName]*table{}}
 	if record := stored.Records[headerKey]; record != "" {
 		if err := json.Unmarshal([]byte(record), &st.header); err != nil {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -18,8 +19,8 @@ func (p *Pipeline) Tables() []status.Placed {
 }
 
 // StoredTables is Tables for a pipeline that is not running.
-func StoredTables(stored connector.State) ([]status.Placed, error) {
-	st, err := decodeState(stored)
+func StoredTables(ctx context.Context, writer connector.Writer) ([]status.Placed, error) {
+	st, err := readState(ctx, writer.State)
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,10 @@ func withStates(tables []table, listings []listing) []table {
 				t.listings = append(t.listings, listed)
 			}
 		}
+		// A pipeline that was dropped still lists a table that another has taken over.
+		if inUse := slices.DeleteFunc(slices.Clone(t.listings), func(l listing) bool { return l.State == status.Held }); len(inUse) > 0 {
+			t.listings = inUse
+		}
 	}
 	return tables
 }
