@@ -35,6 +35,12 @@ func (s *session) checkCatalog(ctx context.Context) error {
 		s.catalogChecked, s.catalogDue = began, time.Now().Add(min(max(catalogEvery, catalogShare*time.Since(began)), 10*catalogEvery))
 		return nil
 	}
+	// The further the durable position, the fewer earlier definitions the log can still hold.
+	if s.tx == nil && s.position != s.durable {
+		if err := s.commitNow(ctx); err != nil {
+			return err
+		}
+	}
 	var wanted []*change.Table
 	for _, c := range s.choose(listings, s.state) {
 		if c.obstacle() == nil {
