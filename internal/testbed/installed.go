@@ -27,6 +27,8 @@ var Installations = sync.OnceValues(func() ([]Installation, error) {
 	for _, pattern := range searchPatterns() {
 		matches, _ := filepath.Glob(pattern)
 		for _, postgres := range matches {
+			// The server's user may be unable to reach the link, though it can reach what that points to.
+			postgres, _ = filepath.EvalSymlinks(postgres)
 			installation := Installation{Bin: filepath.Dir(postgres)}
 			banner, _ := exec.Command(postgres, "--version").Output()
 			_, _ = fmt.Sscanf(string(banner), "postgres (PostgreSQL) %d", &installation.Version)
