@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"logwake/internal/change"
+	"logwake/internal/change/celltext"
 )
 
 var (
@@ -33,68 +34,68 @@ func arrayDecoder(t Type, want change.Type, db Database) Decoder {
 }
 
 func (a *arrayColumn) text(b *change.Builder, src []byte) error {
-	c := cursor{rest: src}
+	c := celltext.Cursor{Rest: src}
 	switch {
 	case string(src) == "{}":
 		b.EndList()
 		return nil
-	case c.skip('['): // bounds are printed only if one is unusual
+	case c.Skip('['): // bounds are printed only if one is unusual
 		return errLowerBound
 	}
 	depth := 0
-	for c.skip('{') {
+	for c.Skip('{') {
 		depth++
 	}
 	if depth > 0 && depth != a.depth {
 		return errDimensions
 	}
-	c.rest = src
-	return c.finish(a.readText(b, &c, a.depth))
+	c.Rest = src
+	return c.Finish(a.readText(b, &c, a.depth))
 }
 
-func (a *arrayColumn) readText(b *change.Builder, c *cursor, depth int) error {
+func (a *arrayColumn) readText(b *change.Builder, c *celltext.Cursor, depth int) error {
 	if depth == 0 {
 		return a.element.readText(b, c, a.delimiter, '}', "NULL")
 	}
-	c.expect('{')
-	for more := true; more; more = c.skip(a.delimiter) {
+	c.Expect('{')
+	for more := true; more; more = c.Skip(a.delimiter) {
 		if err := a.readText(b.Child(0), c, depth-1); err != nil {
 			return err
 		}
 	}
-	c.expect('}')
+	c.Expect('}')
 	b.EndList()
 	return nil
 }
 
 func (a *arrayColumn) binary(b *change.Builder, src []byte) error {
-	c := cursor{rest: src}
-	depth := int(c.int32())
-	c.int32() // whether any element is NULL
-	if oid := uint32(c.int32()); oid != a.element.oid || depth < 0 || depth > maxDimensions {
+	c := celltext.Cursor{Rest: src}
+	depth := int(c.Int32())
+	c.Int32() // whether any element is NULL
+	if oid := uint32(c.Int32()); oid != a.element.oid || depth < 0 || depth > maxDimensions {
 		return errMalformed
 	}
 	var lengths [maxDimensions]int32
 	for i := range depth {
-		lengths[i] = c.int32()
-		c.require(lengths[i] > 0)
-		if lowerBound := c.int32(); lowerBound != 1 && !c.bad {
+		lengths[i] = c.Int32()
+		c.Require(lengths[i] > 0)
+		if lowerBound := c.Int32(); lowerBound != 1 && !c.Bad {
 			return errLowerBound
 		}
 	}
 	switch {
-	case c.bad:
+	case c.Bad:
 		return errMalformed
 	case depth == 0:
 		b.EndList()
-		return c.finish(nil)
+		return c.Finish(nil)
 	case depth != a.depth:
 		return errDimensions
 	}
-	return c.finish(a.readBinary(b, &c, lengths[:depth]))
+	return c.Finish(a.readBinary(b, &c, lengths[:depth]))
 }
 
-func (a *arrayColumn) readBinary(b *change.Builder, c *cursor, lengths []int32) error {
+func (a *arrayColumn) readBinary(b *change.Builder, c *celltext.Cursor, lengths []int32) error {
 	if len(lengths) == 0 {
 		return a.element.readBinary(b, c)
 	}

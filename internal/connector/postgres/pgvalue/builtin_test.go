@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"logwake/internal/change"
+	"logwake/internal/change/celltext"
 )
 
 const (
@@ -168,16 +169,16 @@ func TestValuesThatDoNotFitAreRefusedAndTextMendsThem(t *testing.T) {
 			cause                error
 			since                int
 		}{
-			{"numeric(12,2)", "NaN", errNotFinite, 14},
-			{"numeric", "Infinity", errNotFinite, 14},
-			{"numeric", "-Infinity", errNotFinite, 14},
+			{"numeric(12,2)", "NaN", celltext.ErrNotFinite, 14},
+			{"numeric", "Infinity", celltext.ErrNotFinite, 14},
+			{"numeric", "-Infinity", celltext.ErrNotFinite, 14},
 			{"numeric", "1e38", change.ErrTooManyDigits, 14},
 			{"numeric", "1e-39", change.ErrTooManyDigits, 14},
 			{"numeric", nines + nines, change.ErrTooManyDigits, 14},
 			{"numeric[]", "{1e30,1e-30}", change.ErrTooManyDigits, 14},
 			{"numeric[]", "{1e-30,1e30}", change.ErrTooManyDigits, 14},
-			{"timestamp", "294247-01-10 04:00:54.775807", errTimestampRange, 14},
-			{"timestamptz", "294276-12-31 23:59:59.999999", errTimestampRange, 14},
+			{"timestamp", "294247-01-10 04:00:54.775807", celltext.ErrTimestampRange, 14},
+			{"timestamptz", "294276-12-31 23:59:59.999999", celltext.ErrTimestampRange, 14},
 			{"interval", "2562047:47:16.854776", errIntervalRange, 14},
 			{"interval", "-2000000000 hours", errIntervalRange, 14},
 			{"interval", "infinity", errIntervalInfinite, 17},

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"logwake/internal/change"
+	"logwake/internal/change/celltext"
 )
 
 var errAttributes = errors.New("the value's attributes are not those of its type")
@@ -24,33 +25,33 @@ func compositeDecoder(t Type, want change.Type, db Database) Decoder {
 }
 
 func (fields compositeColumn) text(b *change.Builder, src []byte) error {
-	c := cursor{rest: src}
-	if !c.skip('(') {
+	c := celltext.Cursor{Rest: src}
+	if !c.Skip('(') {
 		return errMalformed
 	}
 	for i := range fields {
-		if i > 0 && !c.skip(',') {
+		if i > 0 && !c.Skip(',') {
 			return errAttributes
 		}
 		if err := fields[i].readText(b.Child(i), &c, ',', ')', ""); err != nil {
 			return err
 		}
 	}
-	if c.skip(',') {
+	if c.Skip(',') {
 		return errAttributes
 	}
-	c.expect(')')
+	c.Expect(')')
 	b.EndStruct()
-	return c.finish(nil)
+	return c.Finish(nil)
 }
 
 func (fields compositeColumn) binary(b *change.Builder, src []byte) error {
-	c := cursor{rest: src}
-	if int(c.int32()) != len(fields) {
+	c := celltext.Cursor{Rest: src}
+	if int(c.Int32()) != len(fields) {
 		return errAttributes
 	}
 	for i := range fields {
-		if uint32(c.int32()) != fields[i].oid {
+		if uint32(c.Int32()) != fields[i].oid {
 			return errAttributes
 		}
 		if err := fields[i].readBinary(b.Child(i), &c); err != nil {
@@ -58,5 +59,5 @@ func (fields compositeColumn) binary(b *change.Builder, src []byte) error {
 		}
 	}
 	b.EndStruct()
-	return c.finish(nil)
+	return c.Finish(nil)
 }

@@ -1,12 +1,12 @@
 package pgvalue
 
 import (
-	"errors"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"logwake/internal/change"
+	"logwake/internal/change/celltext"
 )
 
 // DecodeFunc appends one value that is not NULL. It does not retain src, and may be called from
@@ -20,29 +20,30 @@ type Decoder struct {
 	Binary DecodeFunc
 }
 
-var errMalformed = errors.New("the value is malformed")
+var errMalformed = celltext.ErrMalformed
 
 const moneyOID = 790
 
-// scalars are the types whose OID alone decides a kind other than Text.
+// scalars are the types whose OID alone decides a kind other than Text. Those with no
+// text decoder print as package celltext does.
 var scalars = map[uint32]struct {
 	kind         change.Kind
 	text, binary DecodeFunc
 }{
-	pgtype.BoolOID:        {change.Bool, boolText, boolBinary},
-	pgtype.Int2OID:        {change.Int16, int2Text, int2Binary},
-	pgtype.Int4OID:        {change.Int32, int4Text, int4Binary},
-	pgtype.Int8OID:        {change.Int64, int8Text, int8Binary},
-	pgtype.OIDOID:         {change.Int64, int8Text, oidBinary},
-	pgtype.Float4OID:      {change.Float32, float4Text, float4Binary},
-	pgtype.Float8OID:      {change.Float64, float8Text, float8Binary},
+	pgtype.BoolOID:        {change.Bool, nil, boolBinary},
+	pgtype.Int2OID:        {change.Int16, nil, int2Binary},
+	pgtype.Int4OID:        {change.Int32, nil, int4Binary},
+	pgtype.Int8OID:        {change.Int64, nil, int8Binary},
+	pgtype.OIDOID:         {change.Int64, nil, oidBinary},
+	pgtype.Float4OID:      {change.Float32, nil, float4Binary},
+	pgtype.Float8OID:      {change.Float64, nil, float8Binary},
 	pgtype.ByteaOID:       {change.Bytes, byteaText, verbatim},
-	pgtype.UUIDOID:        {change.UUID, uuidText, uuidBinary},
-	pgtype.DateOID:        {change.Date, dateText, dateBinary},
-	pgtype.TimeOID:        {change.Time, timeText, timeBinary},
+	pgtype.UUIDOID:        {change.UUID, nil, uuidBinary},
+	pgtype.DateOID:        {change.Date, nil, dateBinary},
+	pgtype.TimeOID:        {change.Time, nil, timeBinary},
 	pgtype.TimetzOID:      {change.TimeTZ, timetzText, timetzBinary},
-	pgtype.TimestampOID:   {change.Timestamp, timestampText, timestampBinary},
-	pgtype.TimestamptzOID: {change.TimestampTZ, timestampText, timestampBinary},
+	pgtype.TimestampOID:   {change.Timestamp, nil, timestampBinary},
+	pgtype.TimestamptzOID: {change.TimestampTZ, nil, timestampBinary},
 	pgtype.IntervalOID:    {change.Interval, intervalText, intervalBinary},
 	pgtype.JSONOID:        {kind: change.JSON},
 	pgtype.JSONBOID:       {kind: change.JSON},
@@ -59,12 +60,16 @@ func NewDecoder(t Type, want change.Type, db Database) Decoder {
 	case t.Class == Composite:
 		return compositeDecoder(t, want, db)
 	case t.OID == pgtype.NumericOID:
-		column := decimalColumn{precision: int(want.Precision), elastic: want.Elastic}
-		return Decoder{column.text, column.binary}
+		column := decimalColumn{celltext.DecimalColumn{Precision: int(want.Precision), Elastic: want.Elastic}}
+		return Decoder{column.Parse, column.binary}
 	case t.OID == moneyOID:
 		return Decoder{moneyText, moneyBinary}
 	}
-	return Decoder{scalars[t.OID].text, scalars[t.OID].binary}
+	scalar := scalars[t.OID]
+	if scalar.text == nil {
+		scalar.text = DecodeFunc(celltext.NewParser(change.Type{Kind: scalar.kind}))
+	}
+	return Decoder{scalar.text, scalar.binary}
 }
 
 // keepsTextForm reports whether values of a base type are carried as the server prints them.

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"logwake/internal/change"
+	"logwake/internal/change/celltext"
 )
 
 const (
@@ -20,29 +21,29 @@ var (
 
 // intervalText reads a form such as -1 years -2 mons +3 days 04:05:06.7, any part of which may be missing.
 func intervalText(b *change.Builder, src []byte) error {
-	if infinity(src) != 0 {
+	if celltext.Infinity(src) != 0 {
 		return errIntervalInfinite
 	}
-	c := cursor{rest: src}
+	c := celltext.Cursor{Rest: src}
 	var months, days, micros int64
-	for more := true; more; more = c.skip(' ') {
-		sign := c.sign()
-		count := c.number(math.MaxUint32)
+	for more := true; more; more = c.Skip(' ') {
+		sign := c.Sign()
+		count := c.Number(math.MaxUint32)
 		switch {
-		case c.skipWord(" year"):
+		case c.SkipWord(" year"):
 			months += sign * count * 12
-		case c.skipWord(" mon"):
+		case c.SkipWord(" mon"):
 			months += sign * count
-		case c.skipWord(" day"):
+		case c.SkipWord(" day"):
 			days += sign * count
 		case count > maxIntervalMicros/hour:
 			return errIntervalRange
 		default:
-			micros = sign * (count*hour + c.afterHours())
+			micros = sign * (count*hour + c.AfterHours())
 		}
-		c.skip('s')
+		c.Skip('s')
 	}
-	if !c.done() || months != int64(int32(months)) || days != int64(int32(days)) {
+	if !c.Done() || months != int64(int32(months)) || days != int64(int32(days)) {
 		return errMalformed
 	}
 	return storeInterval(b, int32(months), int32(days), micros)

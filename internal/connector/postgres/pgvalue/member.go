@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"logwake/internal/change"
+	"logwake/internal/change/celltext"
 )
 
 // member reads an array's elements, or one of a composite's fields.
@@ -19,15 +20,15 @@ func newMember(t Type, want change.Type, db Database) member {
 }
 
 // readText reads a value that is in quotes, or else ends before delimiter or closer and may be the word null.
-func (m *member) readText(b *change.Builder, c *cursor, delimiter, closer byte, null string) error {
-	if c.skip('"') {
+func (m *member) readText(b *change.Builder, c *celltext.Cursor, delimiter, closer byte, null string) error {
+	if c.Skip('"') {
 		return m.readQuoted(b, c)
 	}
 	length := 0
-	for length < len(c.rest) && c.rest[length] != delimiter && c.rest[length] != closer {
+	for length < len(c.Rest) && c.Rest[length] != delimiter && c.Rest[length] != closer {
 		length++
 	}
-	value := c.take(length)
+	value := c.Take(length)
 	if string(value) == null {
 		b.AppendNull()
 		return nil
@@ -36,15 +37,15 @@ func (m *member) readText(b *change.Builder, c *cursor, delimiter, closer byte, 
 }
 
 // readQuoted reads to the closing quote. Arrays escape with a backslash, and composites by doubling.
-func (m *member) readQuoted(b *change.Builder, c *cursor) error {
+func (m *member) readQuoted(b *change.Builder, c *celltext.Cursor) error {
 	decode := m.Text
-	for i := 0; i < len(c.rest); i++ {
-		switch char := c.rest[i]; {
-		case char == '\\' || char == '"' && bytes.HasPrefix(c.rest[i+1:], []byte{'"'}):
+	for i := 0; i < len(c.Rest); i++ {
+		switch char := c.Rest[i]; {
+		case char == '\\' || char == '"' && bytes.HasPrefix(c.Rest[i+1:], []byte{'"'}):
 			decode = m.escaped
 			i++
 		case char == '"':
-			return decode(b, c.take(i + 1)[:i])
+			return decode(b, c.Take(i + 1)[:i])
 		}
 	}
 	return errMalformed
@@ -61,24 +62,16 @@ func unescape(buf, src []byte) ([]byte, error) {
 }
 
 // readBinary reads a value that follows its length.
-func (m *member) readBinary(b *change.Builder, c *cursor) error {
+func (m *member) readBinary(b *change.Builder, c *celltext.Cursor) error {
 	const null = -1
-	length := c.int32()
+	length := c.Int32()
 	if length == null {
 		b.AppendNull()
 		return nil
 	}
-	value := c.take(int(length))
-	if c.bad {
+	value := c.Take(int(length))
+	if c.Bad {
 		return errMalformed
 	}
 	return m.Binary(b, value)
-}
-
-// finish returns err, or an error of its own if the value did not end as expected.
-func (c *cursor) finish(err error) error {
-	if err == nil && !c.done() {
-		return errMalformed
-	}
-	return err
 }

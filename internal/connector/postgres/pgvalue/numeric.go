@@ -1,19 +1,13 @@
 package pgvalue
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"logwake/internal/change"
-)
-
-var (
-	errNotFinite      = errors.New("a decimal cannot hold NaN or Infinity")
-	errBeyondDeclared = errors.New("the value has more digits than its column declares")
+	"logwake/internal/change/celltext"
 )
 
 // naturalNumeric maps a numeric's type modifier, whose scale may be negative or above the precision.
@@ -28,81 +22,6 @@ func naturalNumeric(mod int32) change.Type {
 		return change.Type{Kind: change.Text}
 	}
 	return change.Type{Kind: change.Decimal, Precision: precision, Scale: max(scale, 0)}
-}
-
-var powersOfTen = func() (powers [change.MaxPrecision + 1]decimal128.Num) {
-	for i := range powers {
-		powers[i] = decimal128.GetScaleMultiplier(i)
-	}
-	return powers
-}()
-
-// coefficient collects the digits of a decimal, most significant first.
-type coefficient struct {
-	value    decimal128.Num
-	overflow bool
-}
-
-// push appends digits, which take at most int64Digits places.
-func (c *coefficient) push(digits uint64, places int) {
-	c.overflow = c.overflow || !c.value.Less(powersOfTen[change.MaxPrecision-places])
-	c.value = c.value.Mul(powersOfTen[places]).Add(decimal128.FromU64(digits))
-}
-
-// pushText appends decimal digits, and reports whether they were that.
-func (c *coefficient) pushText(text []byte) bool {
-	for rest := (cursor{rest: text}); !rest.done(); {
-		digits, places := rest.digits()
-		if places == 0 {
-			return false
-		}
-		c.push(digits, places)
-	}
-	return true
-}
-
-// decimalColumn reads numerics into a Decimal column.
-type decimalColumn struct {
-	precision int
-	elastic   bool
-}
-
-// store appends c times ten to the power of exponent. Callers leave out a fraction's trailing
-// zeros, so that an elastic column widens no further than it must.
-func (d decimalColumn) store(b *change.Builder, c coefficient, exponent int, negative bool) error {
-	shift := exponent + int(b.Scale())
-	if shift < 0 && d.elastic {
-		if err := b.Rescale(int32(-exponent)); err != nil {
-			return err
-		}
-		shift = 0
-	}
-	if c.overflow || shift < 0 || shift > d.precision || !c.value.Less(powersOfTen[d.precision-shift]) {
-		if d.elastic {
-			return change.ErrTooManyDigits
-		}
-		return errBeyondDeclared
-	}
-	value := c.value.Mul(powersOfTen[shift])
-	if negative {
-		value = value.Negate()
-	}
-	b.AppendDecimal(value)
-	return nil
-}
-
-func (d decimalColumn) text(b *change.Builder, src []byte) error {
-	src, negative := bytes.CutPrefix(src, []byte("-"))
-	if string(src) == "NaN" || string(src) == "Infinity" {
-		return errNotFinite
-	}
-	whole, fraction, _ := bytes.Cut(src, []byte("."))
-	fraction = bytes.TrimRight(fraction, "0")
-	var c coefficient
-	if len(whole) == 0 || !c.pushText(whole) || !c.pushText(fraction) {
-		return errMalformed
-	}
-	return d.store(b, c, -len(fraction), negative)
 }
 
 // The binary form is four 16-bit words, then groups of four digits with no zero group at either end.
@@ -147,24 +66,26 @@ func (n binaryNumeric) wellFormed() bool {
 	return n.finite() || specialNumerics[n.sign()] != ""
 }
 
+type decimalColumn struct{ celltext.DecimalColumn }
+
 func (d decimalColumn) binary(b *change.Builder, src []byte) error {
 	n := binaryNumeric(src)
 	switch {
 	case !n.wellFormed():
 		return errMalformed
 	case !n.finite():
-		return errNotFinite
+		return celltext.ErrNotFinite
 	case n.groups() == 0:
 		b.AppendDecimal(decimal128.Num{})
 		return nil
 	}
 	// Groups gather in a word first, to spare most of the 128-bit arithmetic.
 	const wordDigits = 4 * groupDigits
-	var c coefficient
+	var c celltext.Coefficient
 	word, places := uint64(0), 0
 	for i := range n.groups() {
 		if places == wordDigits {
-			c.push(word, places)
+			c.Push(word, places)
 			word, places = 0, 0
 		}
 		word, places = word*groupBase+n.group(i), places+groupDigits
@@ -173,8 +94,8 @@ func (d decimalColumn) binary(b *change.Builder, src []byte) error {
 	for exponent < 0 && places > 0 && word%10 == 0 {
 		word, places, exponent = word/10, places-1, exponent+1
 	}
-	c.push(word, places)
-	return d.store(b, c, exponent, n.sign() == signNegative)
+	c.Push(word, places)
+	return d.Store(b, c, exponent, n.sign() == signNegative)
 }
 
 func printNumeric(buf, src []byte) ([]byte, error) {
@@ -187,9 +108,9 @@ func printNumeric(buf, src []byte) ([]byte, error) {
 	case n.sign() == signNegative:
 		buf = append(buf, '-')
 	}
-	buf = appendPadded(buf, int64(n.group(min(n.weight(), 0))), 1)
+	buf = celltext.AppendPadded(buf, int64(n.group(min(n.weight(), 0))), 1)
 	for i := 1; i <= n.weight(); i++ {
-		buf = appendPadded(buf, int64(n.group(i)), groupDigits)
+		buf = celltext.AppendPadded(buf, int64(n.group(i)), groupDigits)
 	}
 	if n.scale() == 0 {
 		return buf, nil
@@ -197,27 +118,30 @@ func printNumeric(buf, src []byte) ([]byte, error) {
 	buf = append(buf, '.')
 	end := len(buf) + n.scale()
 	for i := n.weight() + 1; len(buf) < end; i++ {
-		buf = appendPadded(buf, int64(n.group(i)), groupDigits)
+		buf = celltext.AppendPadded(buf, int64(n.group(i)), groupDigits)
 	}
 	return buf[:end], nil
 }
+
+// moneyDigits is the most digits that an amount of money has.
+const moneyDigits = 19
 
 // sessionMoneyScale is the number of fraction digits in the C locale.
 const sessionMoneyScale = 2
 
 // moneyText reads the stored integer out of a form such as -$1,234.56.
 func moneyText(b *change.Builder, src []byte) error {
-	c := cursor{rest: src}
-	sign := c.sign()
-	c.expect('$')
-	whole := c.number(999)
-	for c.skip(',') {
-		c.require(whole <= math.MaxInt64/100/1000)
-		whole = whole*1000 + c.number(999)
+	c := celltext.Cursor{Rest: src}
+	sign := c.Sign()
+	c.Expect('$')
+	whole := c.Number(999)
+	for c.Skip(',') {
+		c.Require(whole <= math.MaxInt64/100/1000)
+		whole = whole*1000 + c.Number(999)
 	}
-	c.expect('.')
-	units := uint64(whole)*100 + uint64(c.number(99))
-	if !c.done() || units > math.MaxInt64 && (sign > 0 || units != -math.MinInt64) {
+	c.Expect('.')
+	units := uint64(whole)*100 + uint64(c.Number(99))
+	if !c.Done() || units > math.MaxInt64 && (sign > 0 || units != -math.MinInt64) {
 		return errMalformed
 	}
 	b.AppendDecimal(decimal128.FromI64(sign * int64(units)))

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"logwake/internal/change"
+	"logwake/internal/change/celltext"
 )
 
 // ErrNotUTF8 is the error of text that only a Bytes column can hold.
@@ -120,10 +121,10 @@ func printMAC(buf, src []byte) ([]byte, error) {
 }
 
 func printBits(buf, src []byte) ([]byte, error) {
-	c := cursor{rest: src}
-	length := int(c.int32())
-	bits := c.take((length + 7) / 8)
-	if length < 0 || !c.done() {
+	c := celltext.Cursor{Rest: src}
+	length := int(c.Int32())
+	bits := c.Take((length + 7) / 8)
+	if length < 0 || !c.Done() {
 		return buf, errMalformed
 	}
 	for i := range length {

@@ -85,7 +85,7 @@ func (t Type) Natural(db Database) change.Type {
 	case t.OID == pgtype.NumericOID:
 		return naturalNumeric(t.Mod)
 	case t.OID == moneyOID:
-		return change.Type{Kind: change.Decimal, Precision: int64Digits, Scale: db.MoneyScale}
+		return change.Type{Kind: change.Decimal, Precision: moneyDigits, Scale: db.MoneyScale}
 	}
 	if scalar, ok := scalars[t.OID]; ok {
 		return change.Type{Kind: scalar.kind}
