@@ -7,11 +7,11 @@ build:
 	go build -o bin/logwake ./cmd/logwake
 
 demo: build
-	scripts/install-servers 18
+	scripts/install-servers postgresql-18
 	bin/logwake demo
 
 test: lint
-	scripts/install-servers 14 18
+	scripts/install-servers postgresql-14 postgresql-18 mysql mariadb mongodb
 	go test -timeout 14m -parallel 4 ./...
 
 lint: $(LINT)
@@ -22,14 +22,14 @@ $(LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 bench: build
-	scripts/install-servers 18
+	scripts/install-servers postgresql-18 mysql mariadb mongodb mongo-tools
 	go run ./bench $(BENCH)
 
 FAULTS ?= 1000
 SEED ?= 1
 
 soak:
-	scripts/install-servers 14 15 16 17 18
+	scripts/install-servers $(addprefix postgresql-,14 15 16 17 18) mysql mariadb mongodb
 	LOGWAKE_ALL_VERSIONS=1 go test -count=1 -timeout 0 -parallel 4 ./cmd/logwake -run TestScripts
 	go test -count=1 -timeout 0 -parallel 4 -v ./cmd/logwake -run TestFaults -faults $(FAULTS) -seed $(SEED)
 	scripts/fuzz 30s

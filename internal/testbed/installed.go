@@ -38,7 +38,7 @@ var Installations = sync.OnceValues(func() ([]Installation, error) {
 		}
 	}
 	if len(found) == 0 {
-		return nil, errors.New("found no PostgreSQL 14 or later: install it, or run scripts/install-servers 18 in a checkout")
+		return nil, errors.New("found no PostgreSQL 14 or later: install it, or run scripts/install-servers postgresql-18 in a checkout")
 	}
 	slices.SortStableFunc(found, func(a, b Installation) int { return cmp.Compare(a.Version, b.Version) })
 	return slices.CompactFunc(found, func(a, b Installation) bool { return a.Version == b.Version }), nil
@@ -48,19 +48,38 @@ func searchPatterns() []string {
 	if bin := os.Getenv("LOGWAKE_POSTGRES_BIN"); bin != "" {
 		return []string{filepath.Join(bin, "postgres")}
 	}
-	var patterns []string
-	// Tests run in their package's folder, somewhere below the checkout.
-	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "scripts", "install-servers")); err == nil {
-			patterns = append(patterns, filepath.Join(dir, ".tools", "postgresql-*", "bin", "postgres"))
-			break
-		}
-	}
-	patterns = append(patterns, "/usr/lib/postgresql/*/bin/postgres")
+	patterns := append(inCheckout("postgresql-*", "postgres"), "/usr/lib/postgresql/*/bin/postgres")
 	if postgres, err := exec.LookPath("postgres"); err == nil {
 		patterns = append(patterns, postgres)
 	}
 	return patterns
+}
+
+// inCheckout returns the pattern of a program that scripts/install-servers put in a folder, if we are in a checkout.
+func inCheckout(folder, program string) []string {
+	// Tests run in their package's folder, somewhere below the checkout.
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "scripts", "install-servers")); err == nil {
+			return []string{filepath.Join(dir, ".tools", folder, "bin", program)}
+		}
+	}
+	return nil
+}
+
+// findBin returns the folder of a program that scripts/install-servers installs by the given name,
+// or that is on the PATH.
+func findBin(name, program string) (string, error) {
+	patterns := inCheckout(name+"*", program)
+	if path, err := exec.LookPath(program); err == nil {
+		patterns = append(patterns, path)
+	}
+	for _, pattern := range patterns {
+		if matches, _ := filepath.Glob(pattern); len(matches) > 0 {
+			path, err := filepath.EvalSymlinks(matches[len(matches)-1])
+			return filepath.Dir(path), err
+		}
+	}
+	return "", fmt.Errorf("found no %s: install it, or run scripts/install-servers %s in a checkout", program, name)
 }
 
 // Version picks an installation.
@@ -88,7 +107,7 @@ func (v Version) find() (Installation, error) {
 	}
 	i := slices.IndexFunc(all, func(installation Installation) bool { return installation.Version == int(v) })
 	if i < 0 {
-		return Installation{}, fmt.Errorf("PostgreSQL %d is not installed: run scripts/install-servers %[1]d", int(v))
+		return Installation{}, fmt.Errorf("PostgreSQL %d is not installed: run scripts/install-servers postgresql-%[1]d", int(v))
 	}
 	return all[i], nil
 }

@@ -4,4 +4,4 @@ package testbed
 
 import "syscall"
 
-func endWithParent(*syscall.SysProcAttr) {}
+func endWithParent(*syscall.SysProcAttr, syscall.Signal) {}

@@ -4,21 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
-
-// Password is the password of the user postgres, and of the roles that this package makes.
-const Password = "throwaway"
 
 // Options configure StartPostgres.
 type Options struct {
@@ -34,13 +26,7 @@ type Options struct {
 // Postgres is a running PostgreSQL server with a superuser named postgres.
 type Postgres struct {
 	Installation
-	Port int
-
-	dir       string
-	owner     *syscall.Credential // nil unless we are root, whom PostgreSQL refuses
-	process   *exec.Cmd
-	exited    chan struct{}
-	databases atomic.Int64
+	server
 }
 
 // StartPostgres makes a cluster in a temporary folder and starts it on a free port.
@@ -49,41 +35,31 @@ func StartPostgres(options Options) (*Postgres, error) {
 	if err != nil {
 		return nil, err
 	}
-	pg := &Postgres{Installation: installation}
-	if pg.dir, err = os.MkdirTemp("", "logwake-postgres-"); err != nil {
-		return nil, err
-	}
-	if err = pg.initialize(options); err == nil {
-		err = pg.Start()
-	}
-	if err != nil {
-		pg.Close()
+	pg := newPostgres(installation)
+	if err := pg.launch(func() error { return pg.initialize(options) }, pg.Start); err != nil {
 		return nil, err
 	}
 	return pg, nil
 }
 
+func newPostgres(installation Installation) *Postgres {
+	pg := &Postgres{Installation: installation}
+	pg.server = server{
+		bin: installation.Bin, program: "postgres", args: []string{"-D", "data"},
+		stopSignal: syscall.SIGINT, crashSignal: syscall.SIGQUIT,
+		ready: func(ctx context.Context) error { return pg.Exec(ctx, "postgres", "") },
+	}
+	return pg
+}
+
 func (pg *Postgres) initialize(options Options) error {
-	var err error
-	if pg.Port, err = FreePort(); err != nil {
+	if err := pg.write("password", []byte(Password)); err != nil {
 		return err
 	}
-	if os.Geteuid() == 0 {
-		nobody, err := user.Lookup("nobody")
-		if err != nil {
-			return err
-		}
-		uid, _ := strconv.Atoi(nobody.Uid)
-		gid, _ := strconv.Atoi(nobody.Gid)
-		pg.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	}
-	if err := errors.Join(pg.own(pg.dir), pg.write("password", []byte(Password))); err != nil {
-		return err
-	}
-	initdb := pg.Command("initdb", "--pgdata=data", "--username=postgres", "--pwfile=password",
+	err := pg.run("initdb", "--pgdata=data", "--username=postgres", "--pwfile=password",
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
-	if output, err := initdb.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, output)
+	if err != nil {
+		return err
 	}
 	settings := []string{
 		"listen_addresses = '127.0.0.1'", "port = " + strconv.Itoa(pg.Port), "unix_socket_directories = ''",
@@ -95,91 +71,6 @@ func (pg *Postgres) initialize(options Options) error {
 		err = errors.Join(err, pg.write(filepath.Join("data", name), content))
 	}
 	return err
-}
-
-func (pg *Postgres) write(name string, content []byte) error {
-	path := filepath.Join(pg.dir, name)
-	if err := os.WriteFile(path, content, 0o600); err != nil {
-		return err
-	}
-	return pg.own(path)
-}
-
-func (pg *Postgres) own(path string) error {
-	if pg.owner == nil {
-		return nil
-	}
-	return os.Chown(path, int(pg.owner.Uid), int(pg.owner.Gid))
-}
-
-// Command prepares one of the installation's programs, such as pgbench, to run as the server's
-// user in the server's folder. It is in a process group of its own, out of reach of Ctrl-C.
-func (pg *Postgres) Command(program string, args ...string) *exec.Cmd {
-	command := exec.Command(filepath.Join(pg.Bin, program), args...)
-	command.Dir = pg.dir
-	command.SysProcAttr = &syscall.SysProcAttr{Credential: pg.owner, Setpgid: true}
-	endWithParent(command.SysProcAttr)
-	return command
-}
-
-// Start starts a server that Stop stopped, and waits until it takes connections.
-func (pg *Postgres) Start() error {
-	log, err := os.OpenFile(filepath.Join(pg.dir, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	process, exited := pg.Command("postgres", "-D", "data"), make(chan struct{})
-	process.Stderr = log
-	if err := process.Start(); err != nil {
-		return err
-	}
-	pg.process, pg.exited = process, exited
-	go func() {
-		_ = process.Wait()
-		close(exited)
-	}()
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	for {
-		conn, err := pgconn.Connect(ctx, pg.URL("postgres", "postgres"))
-		if err == nil {
-			return conn.Close(ctx)
-		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-exited:
-			return fmt.Errorf("PostgreSQL exited:\n%s", pg.Log())
-		case <-ctx.Done():
-			return fmt.Errorf("PostgreSQL did not start: %w\n%s", err, pg.Log())
-		}
-	}
-}
-
-// Stop shuts the server down cleanly, keeping its data.
-func (pg *Postgres) Stop() { pg.signal(syscall.SIGINT) }
-
-// Crash stops the server without a checkpoint, keeping its data.
-func (pg *Postgres) Crash() { pg.signal(syscall.SIGQUIT) }
-
-func (pg *Postgres) signal(signal syscall.Signal) {
-	if pg.process != nil {
-		_ = pg.process.Process.Signal(signal)
-		<-pg.exited
-		pg.process = nil
-	}
-}
-
-// Close stops the server and deletes its data.
-func (pg *Postgres) Close() {
-	pg.Crash()
-	_ = os.RemoveAll(pg.dir)
-}
-
-// Log returns what the server has logged.
-func (pg *Postgres) Log() string {
-	log, _ := os.ReadFile(filepath.Join(pg.dir, "log"))
-	return string(log)
 }
 
 // URL returns the address of a database for a role whose password is Password.
@@ -200,7 +91,7 @@ func (pg *Postgres) Exec(ctx context.Context, database, sql string) error {
 // NewDatabase makes a database, and a role of the same name that owns it and may replicate but is
 // no superuser. options are clauses of CREATE DATABASE.
 func (pg *Postgres) NewDatabase(ctx context.Context, options string) (name string, err error) {
-	name = fmt.Sprintf("db%d", pg.databases.Add(1))
+	name = pg.nextDatabase()
 	if err := pg.Exec(ctx, "postgres", fmt.Sprintf("CREATE ROLE %s LOGIN REPLICATION PASSWORD '%s'", name, Password)); err != nil {
 		return "", err
 	}
