@@ -15,13 +15,13 @@ import (
 // the map in docs/architecture.md. A key that ends in /* stands for each package below it.
 var mayImport = map[string][]string{
 	"change":      {},
-	"duck":        {},
+	"duck":        {"change"},
 	"testbed":     {},
 	"status":      {"change"},
 	"config":      {"change"},
 	"connector":   {"change"},
-	"connector/*": {"change", "connector", "duck"},
-	"pipeline":    {"change", "config", "connector", "status"},
+	"connector/*": {"change", "change/celltext", "connector", "connector/sqlwriter", "duck"},
+	"pipeline":    {"change", "change/diff", "config", "connector", "duck", "status"},
 	"query":       {"change", "duck", "status"},
 	"server/*":    {"query", "status"},
 	"alert":       {"status"},

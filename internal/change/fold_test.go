@@ -75,7 +75,7 @@ func (c keyedCopy) apply(t *rapid.T, delta change.Delta) (missing []row) {
 
 func TestFoldEqualsEachChangeInOrder(t *testing.T) {
 	conformance.Check(t, 2000, func(t *rapid.T) {
-		h := conformance.DrawHistory(t, rapid.IntRange(1, 2).Draw(t, "key columns"))
+		h := conformance.DrawHistory(t, rapid.IntRange(1, 2).Draw(t, "key columns"), conformance.Samples)
 		c := newKeyedCopy(h, nil)
 		h.DrawBatches(t, func(changes *change.Changes, _, after int) {
 			delta, reread := change.Fold(changes, nil)
@@ -88,7 +88,7 @@ func TestFoldEqualsEachChangeInOrder(t *testing.T) {
 
 func TestFoldConvergesOnATableThatIsAhead(t *testing.T) {
 	conformance.Check(t, 3000, func(t *rapid.T) {
-		h := conformance.DrawHistory(t, rapid.IntRange(1, 2).Draw(t, "key columns"))
+		h := conformance.DrawHistory(t, rapid.IntRange(1, 2).Draw(t, "key columns"), conformance.Samples)
 		readAt := map[string]int{}
 		for _, r := range slices.Concat(h.States...) {
 			if _, drawn := readAt[h.Key(r)]; !drawn {
@@ -115,7 +115,7 @@ func TestFoldConvergesOnATableThatIsAhead(t *testing.T) {
 
 func TestFoldNetsAMultiset(t *testing.T) {
 	conformance.Check(t, 2000, func(t *rapid.T) {
-		h := conformance.DrawHistory(t, 0)
+		h := conformance.DrawHistory(t, 0, conformance.Samples)
 		h.DrawBatches(t, func(changes *change.Changes, before, after int) {
 			delta, _ := change.Fold(changes, nil)
 			require.Nil(t, delta.Updates)

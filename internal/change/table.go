@@ -13,7 +13,12 @@ type TableName struct {
 	Name   string `json:"name"`
 }
 
-func (n TableName) String() string { return n.Schema + "." + n.Name }
+func (n TableName) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
 
 // Table describes a table at one moment. It is never modified once shared.
 type Table struct {
@@ -23,6 +28,8 @@ type Table struct {
 	Columns []Column `json:"columns"`
 	// Key indexes the columns that identify a row. With none, the table is a multiset.
 	Key []int `json:"key,omitempty"`
+	// Watched indexes further columns that a Log must put in old images, as it does the key's.
+	Watched []int `json:"watched,omitempty"`
 	// Native is whatever else the source needs to read the table and to notice that it changed.
 	Native json.RawMessage `json:"native,omitempty"`
 }
@@ -33,6 +40,9 @@ type Column struct {
 	// ID survives a rename, and differs for a column that is dropped and added again.
 	ID   int  `json:"id"`
 	Type Type `json:"type"`
+	// Declared is the source's own account of the type, after its system's name and a colon. With it,
+	// a destination of the same system can keep the type exactly.
+	Declared string `json:"declared,omitempty"`
 }
 
 // Identity returns the columns that tell rows apart: the key, or all of them in a multiset.
@@ -58,6 +68,23 @@ func (t *Table) Column(id int) (Column, bool) {
 		return t.Columns[i], true
 	}
 	return Column{}, false
+}
+
+// Index returns the place of the column with the given name, or -1.
+func (t *Table) Index(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// Only returns a description of some columns alone. It has the key if they include all of that.
+func (t *Table) Only(indexes []int) *Table {
+	only := &Table{Name: t.Name, ID: t.ID, Columns: t.Pick(indexes)}
+	for _, column := range t.Key {
+		only.Key = append(only.Key, slices.Index(indexes, column))
+	}
+	if slices.Contains(only.Key, -1) {
+		only.Key = nil
+	}
+	return only
 }
 
 // Pick returns the columns at the given indexes.

@@ -1,5 +1,5 @@
 // Package connector defines what the engine asks of a system: Reader and Log for a source, Writer
-// for a destination. The comments here are the contracts, and package conformance tests them.
+// for a destination. Their comments are the contracts, and package conformance tests them.
 package connector
 
 import (
@@ -33,6 +33,8 @@ type Listing struct {
 	Rows, Bytes int64
 	// Captured says that the source's Log carries the table's changes.
 	Captured bool
+	// OldImage has the IDs of the columns that the Log's old images can carry.
+	OldImage []int
 	// Omitted names the columns that the table has and the Log cannot carry.
 	Omitted []string
 	// Problems are what to tell a user who selects the table. Any but a Warning keeps it from being copied.
@@ -125,62 +127,3 @@ type Evolution struct {
 // Handle names what a Log uses on its source. Only that Log can interpret it.
 type Handle string
 
-// Writer delivers one pipeline to a destination. One goroutine uses it at a time.
-type Writer interface {
-	// Open takes the pipeline over and returns what was last committed. From then on no earlier
-	// Writer of the pipeline can commit. After any error from a Tx, call Open again: a commit
-	// that reported failure may have succeeded.
-	Open(ctx context.Context) (State, error)
-	// State is Open for looking only: it changes nothing and disturbs no other Writer.
-	State(ctx context.Context) (State, error)
-	// Claim makes the pipeline the only writer of some table names, outside any transaction. It
-	// refuses a name that another pipeline has, or whose table is not Logwake's. With dryRun it only looks.
-	Claim(ctx context.Context, names []change.TableName, dryRun bool) (refused map[change.TableName]*Problem, err error)
-	// SameName returns a form that is equal for any two names that the destination confuses.
-	SameName(name string) string
-	// Begin opens a transaction. There is at most one at a time.
-	Begin(ctx context.Context) (Tx, error)
-	// Release lets other pipelines claim this one's tables, outside any transaction.
-	Release(ctx context.Context) error
-	// Close rolls back any open transaction.
-	Close()
-}
-
-// State is what the engine keeps at the destination, beside the rows.
-type State struct {
-	Position change.Position
-	// Records are opaque to the Writer.
-	Records map[string]string
-}
-
-// Target is a table at the destination, or the stage in which its replacement is being loaded.
-type Target struct {
-	// Table has the destination's name, and the types that its columns have there.
-	*change.Table
-	Staged bool
-}
-
-// Tx is a destination transaction of any size. Readers see all of it or none of it. An error that
-// concerns only the target is a *Problem. After any error the transaction can only be abandoned.
-type Tx interface {
-	// Stage makes an empty stage for a table, replacing any earlier one.
-	Stage(ctx context.Context, table *change.Table) error
-	// Unstage removes a table's stage, if it has one.
-	Unstage(ctx context.Context, name change.TableName) error
-	// Publish makes a table's stage the table, in place of any older rows.
-	Publish(ctx context.Context, table *change.Table) error
-	// Compare compares a table with its stage by value, and removes the stage. With repair, it
-	// first mends the rows that differ.
-	Compare(ctx context.Context, table *change.Table, repair bool) (change.Difference, error)
-	// Alter gives a target the name, columns and wider types of a later description, matching columns
-	// by ID. New columns come last, with the values in fill's one row, or NULL if it is nil. A stage
-	// keeps its name, and takes no fill.
-	Alter(ctx context.Context, target Target, to *change.Table, fill arrow.RecordBatch) error
-	// Apply applies a delta. It leaves out the patches whose base is missing, and returns their
-	// indexes. A staged multiset may be told to delete a row before it is given it: its deletes
-	// take effect at Publish.
-	Apply(ctx context.Context, target Target, delta change.Delta) (missing []int32, err error)
-	// Commit stores the position and the given records, deleting those that are empty, and returns
-	// once everything is durable.
-	Commit(ctx context.Context, state State) error
-}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"logwake/internal/change"
 )
 
 // A connector says what an error is, and the engine decides what to do about it. An error that is
@@ -33,6 +35,8 @@ type Problem struct {
 	Remedy string
 	// InConfig says that the mistake is in the config or the arguments.
 	InConfig bool
+	// Table is set by a Commit that one table's rows have failed, to that table's name at the destination.
+	Table change.TableName
 }
 
 func (p *Problem) Error() string {
@@ -55,6 +59,9 @@ var ErrReshaped = errors.New("the table's definition changed")
 
 // ErrBusy says that a table cannot be read just now, for example because it is locked.
 var ErrBusy = errors.New("the table is locked")
+
+// ErrTaken says that another process is writing the pipeline.
+var ErrTaken = errors.New("another process is running this pipeline")
 
 // DifferentSource is the Problem of a URL that has come to lead to another database.
 func DifferentSource(was, is string) *Problem {

@@ -17,10 +17,14 @@ type Sources map[string]func(url string, options SourceOptions) (Source, error)
 
 // Open makes the Source for a URL.
 func (s Sources) Open(url string, options SourceOptions) (Source, error) {
+	return openByScheme(s, url, options)
+}
+
+func openByScheme[Options, T any](schemes map[string]func(string, Options) (T, error), url string, options Options) (none T, err error) {
 	scheme, _, _ := strings.Cut(url, ":")
-	open := s[strings.ToLower(scheme)]
+	open := schemes[strings.ToLower(scheme)]
 	if open == nil {
-		return nil, &Problem{Cause: "no source has the scheme " + scheme}
+		return none, &Problem{Cause: "no connector has the scheme " + scheme}
 	}
 	return open(url, options)
 }

@@ -40,14 +40,14 @@ type History struct {
 	States [][]Row
 }
 
-// DrawHistory draws a table with a key of so many columns, up to two, and what happens to it.
-func DrawHistory(t *rapid.T, keyColumns int) History {
+// DrawHistory draws a table with a key of so many columns, up to two, and some of the given ones; and what happens to it.
+func DrawHistory(t *rapid.T, keyColumns int, others []Sample) History {
 	samples := []Sample{
 		{Column("region", change.Text), []any{"", "a", "b"}},
 		{Column("id", change.Int32), []any{"1", "2"}},
 	}[:keyColumns]
 	name := func(s Sample) string { return s.Name }
-	samples = append(samples, rapid.SliceOfNDistinct(rapid.SampledFrom(Samples), 1, 3, name).Draw(t, "columns")...)
+	samples = append(samples, rapid.SliceOfNDistinct(rapid.SampledFrom(others), 1, 3, name).Draw(t, "columns")...)
 	var columns []change.Column
 	for _, sample := range samples {
 		columns = append(columns, sample.Column)

@@ -17,8 +17,8 @@ type alteration struct {
 	fill Row
 	// becomes is what the step makes of the cells "a", "b", "1.5".
 	becomes Row
-	// liveOnly marks what a stage need not do.
-	liveOnly bool
+	// staged marks what a stage must do too.
+	staged bool
 }
 
 func addColumns(t *change.Table) {
@@ -26,14 +26,21 @@ func addColumns(t *change.Table) {
 }
 
 var alterations = map[string]alteration{
-	"rename":            {edit: func(t *change.Table) { t.Name.Name += " renamed" }, liveOnly: true, becomes: Row{"a", "b", "1.5"}},
-	"another schema":    {edit: func(t *change.Table) { t.Name.Schema = "archive" }, liveOnly: true, becomes: Row{"a", "b", "1.5"}},
+	"rename":            {edit: func(t *change.Table) { t.Name.Name += " renamed" }, becomes: Row{"a", "b", "1.5"}},
+	"another schema":    {edit: func(t *change.Table) { t.Name.Schema = "archive" }, becomes: Row{"a", "b", "1.5"}},
 	"swap column names": {edit: func(t *change.Table) { t.Columns[1].Name, t.Columns[2].Name = "b", "a" }, becomes: Row{"a", "b", "1.5"}},
 	"drop":              {edit: func(t *change.Table) { t.Columns = slices.Delete(t.Columns, 1, 2) }, becomes: Row{"b", "1.5"}},
 	"drop, add again":   {edit: func(t *change.Table) { t.Columns[3].ID = 5 }, becomes: Row{"a", "b", nil}},
 	"add":               {edit: addColumns, becomes: Row{"a", "b", "1.5", nil, nil}},
-	"add with fill":     {edit: addColumns, liveOnly: true, fill: Row{"it's", parcels[1]}, becomes: Row{"a", "b", "1.5", "it's", parcels[1]}},
-	"wider decimal":     {edit: func(t *change.Table) { t.Columns[3].Type = Elastic(3) }, becomes: Row{"a", "b", "1.500"}},
+	"add with fill":     {edit: addColumns, fill: Row{"it's", parcels[1]}, becomes: Row{"a", "b", "1.5", "it's", parcels[1]}},
+	"wider decimal":     {edit: func(t *change.Table) { t.Columns[3].Type = Elastic(3) }, staged: true, becomes: Row{"a", "b", "1.500"}},
+	"add in the middle": {
+		edit: func(t *change.Table) {
+			t.Columns = slices.Insert(t.Columns, 2, change.Column{Name: "c", ID: 5, Type: change.Type{Kind: change.Bool}})
+		},
+		fill: Row{"true"}, becomes: Row{"a", "true", "b", "1.5"},
+	},
+	"wider integer": {edit: func(t *change.Table) { t.Columns[0].Type.Kind = change.Int64 }, becomes: Row{"a", "b", "1.5"}},
 }
 
 var alterCases = map[string]func(*writing){
@@ -41,18 +48,27 @@ var alterCases = map[string]func(*writing){
 	"after other work":  func(w *writing) { w.eachAlteration(live, false) },
 	"a stage":           func(w *writing) { w.eachAlteration(staged, false) },
 	"too narrow a type": alterBeyondTheValues,
+	"a dropped column's values are gone": func(w *writing) {
+		w.load(w.keyed, notes(1)...)
+		without := w.keyed.Only(w.keyed.Key)
+		require.NoError(w, w.ddl().Alter(w.Context(), live(w.keyed), without, nil))
+		w.commit()
+		if _, lacks := w.places(true, w.keyed)[w.keyed.Name].Lacks["select"]; !lacks {
+			w.sees(w.keyed, Row{"1", nil})
+		}
+	},
 }
 
 // eachAlteration deletes and inserts before and after each step, in a keyed table and a multiset.
 func (w *writing) eachAlteration(target func(*change.Table) connector.Target, commitFirst bool) {
 	for name, step := range alterations {
-		if step.liveOnly && target(nil).Staged {
+		if !step.staged && target(nil).Staged || name == "another schema" && w.traits.Flat {
 			continue
 		}
 		for keyColumns, shape := range []string{"multiset", "keyed"} {
 			w.Run(name+"/"+shape, func(t *testing.T) {
-				table := NewTable(name+" "+shape, keyColumns,
-					Column("id", change.Int64), Column("a", change.Text), Column("b", change.Text), change.Column{Name: "price", Type: Elastic(1)})
+				table := w.table(name+" "+shape, keyColumns,
+					Column("id", change.Int32), Column("a", change.Text), Column("b", change.Text), change.Column{Name: "price", Type: Elastic(1)})
 				step.run(openWriter(t, w.destination, "first"), target(table), commitFirst)
 			})
 		}
@@ -65,9 +81,10 @@ func (a alteration) run(w *writing, from connector.Target, commitFirst bool) {
 	to := connector.Target{Table: edited(from.Table, a.edit), Staged: from.Staged}
 	var fill arrow.RecordBatch
 	if a.fill != nil {
-		fill = Encode(to.Columns[len(from.Columns):], a.fill)
+		fill = Encode(slices.DeleteFunc(slices.Clone(to.Columns), func(c change.Column) bool { return c.ID <= len(from.Columns) }), a.fill)
 	}
-	w.claim(from.Name, to.Name)
+	w.claim(from.Table)
+	w.claim(to.Table)
 	if from.Staged {
 		w.stage(from.Table, before("1"), before("2"), before("3"))
 		w.commit()
@@ -80,7 +97,11 @@ func (a alteration) run(w *writing, from connector.Target, commitFirst bool) {
 	if commitFirst {
 		w.commit()
 	}
-	require.NoError(w, w.tx().Alter(w.Context(), from, to.Table, fill))
+	tx := w.tx()
+	if !a.staged { // a scale rises in the middle of a transaction
+		tx = w.ddl()
+	}
+	require.NoError(w, tx.Alter(w.Context(), from, to.Table, fill))
 	w.remove(to, after("2"), after("4"))
 	w.insert(to, after("6"))
 	if to.Staged {
@@ -88,14 +109,15 @@ func (a alteration) run(w *writing, from connector.Target, commitFirst bool) {
 	}
 	w.commitsTo(to.Table, after("3"), after("5"), after("6"))
 	if from.Name != to.Name {
-		require.Empty(w, w.destination.Columns(from.Name))
+		require.False(w, w.destination.Exists(from.Name))
 	}
+	require.False(w, w.places(true, to.Table)[to.Name].Foreign)
 }
 
 func alterBeyondTheValues(w *writing) {
-	table, row := NewTable("prices", 0, change.Column{Name: "price", Type: Elastic(0)}), Row{"1000000000"}
+	table, row := w.table("counts", 0, Column("n", change.Int64)), Row{"1000000000"}
 	w.load(table, row)
-	err := w.tx().Alter(w.Context(), live(table), edited(table, func(t *change.Table) { t.Columns[0].Type = Elastic(30) }), nil)
+	err := w.ddl().Alter(w.Context(), live(table), edited(table, func(t *change.Table) { t.Columns[0].Type.Kind = change.Int16 }), nil)
 	require.ErrorAs(w, err, new(*connector.Problem))
 	w.reopen()
 	w.commitsTo(table, row)

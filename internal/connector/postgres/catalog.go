@@ -74,12 +74,12 @@ const indexColumns = `ARRAY(
 	SELECT attname FROM unnest(i.indkey[0:i.indnkeyatts - 1]) WITH ORDINALITY k (attnum, place)
 	JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum ORDER BY place)`
 
-// tablesQuery describes every table but an extension's own, as JSON. $1 is the publication.
+// tablesQuery describes every table but an extension's or Logwake's own, as JSON. $1 is the publication.
 const tablesQuery = `
 WITH RECURSIVE listed AS (
 	SELECT c.*, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't'
-		AND nspname NOT IN ('pg_catalog', 'information_schema')
+		AND nspname NOT IN ('pg_catalog', 'information_schema', '_logwake') AND NOT starts_with(relname, '_logwake')
 		AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 ), tree (root, oid, relkind, attachment, born) AS (
 	SELECT oid, oid, relkind, 0::int8, true FROM listed
