@@ -3,7 +3,7 @@
 //
 //	Bool                   true
 //	Float32, Float64       0.1   -0   1e+21   NaN   Infinity   -Infinity
-//	Decimal                1.50, at the array's scale
+//	Decimal                1.50; but 1.5 if it is elastic, whatever the scale has grown to
 //	Text, JSON, TimeTZ     the value itself
 //	Bytes                  00ff
 //	UUID                   01234567-89ab-cdef-0123-456789abcdef
@@ -18,6 +18,7 @@
 package celltext
 
 import (
+	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -56,9 +57,14 @@ func NewPrinter(t change.Type, values arrow.Array) Printer {
 		return func(buf []byte, row int) []byte { return appendFloat(buf, v.Value(row), 64) }
 	case *array.Decimal128:
 		scale := int(v.DataType().(*arrow.Decimal128Type).Scale)
+		if t.Elastic && scale > 0 {
+			return func(buf []byte, row int) []byte {
+				return bytes.TrimSuffix(bytes.TrimRight(AppendDecimal(buf, v.Value(row), scale), "0"), []byte("."))
+			}
+		}
 		return func(buf []byte, row int) []byte { return AppendDecimal(buf, v.Value(row), scale) }
 	case *array.FixedSizeBinary:
-		return func(buf []byte, row int) []byte { return appendUUID(buf, v.Value(row)) }
+		return func(buf []byte, row int) []byte { return AppendUUID(buf, v.Value(row)) }
 	case *array.Date32:
 		return func(buf []byte, row int) []byte { return appendDate(buf, int64(v.Value(row))) }
 	case *array.Time64:

@@ -125,7 +125,8 @@ func appendFloat(buf []byte, v float64, bitSize int) []byte {
 	return strconv.AppendFloat(buf, v, 'g', -1, bitSize)
 }
 
-func appendUUID(buf, uuid []byte) []byte {
+// AppendUUID appends the text of 16 bytes.
+func AppendUUID(buf, uuid []byte) []byte {
 	for _, part := range [...][]byte{uuid[:4], uuid[4:6], uuid[6:8], uuid[8:10]} {
 		buf = append(hex.AppendEncode(buf, part), '-')
 	}

@@ -29,43 +29,74 @@ type server struct {
 	values   pgvalue.Database
 }
 
-func (s *Source) configure(pool *pgxpool.Config) {
-	config := pool.ConnConfig
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
-	s.silence = 6 * config.ConnectTimeout
+// connectTimeout applies unless the URL has its own.
+const connectTimeout = 10 * time.Second
+
+// prepare has a connection dial through watch, and read in large pieces.
+func prepare(config *pgconn.Config, watch func(net.Conn) net.Conn) {
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	dialer := net.Dialer{Timeout: config.ConnectTimeout}
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dialer.DialContext(ctx, network, address)
-		return &watchedConn{Conn: conn, silence: s.silence}, err
+		if err != nil {
+			return nil, err
+		}
+		return watch(conn), nil
 	}
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, 128<<10), w)
 	}
-	if s.options.Temporary || config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = s.name // tells a running trial from one that was killed
-	}
 	delete(config.RuntimeParams, "replication")
-	s.bare = config.Config.Copy()
+}
 
+// pin sets what a source's and a destination's sessions both rely on, and then the given settings.
+func pin(config *pgconn.Config, settings map[string]string) {
 	maps.Copy(config.RuntimeParams, pgvalue.Session)
 	maps.Copy(config.RuntimeParams, map[string]string{
 		"client_encoding":                 "UTF8",
-		"standard_conforming_strings":     "on",
 		"row_security":                    "off", // so that a policy is an error, not a short copy
-		"lock_timeout":                    "1500ms",
 		"statement_timeout":               "0",
 		"idle_session_timeout":            "0",
 		"default_transaction_isolation":   "read committed",
-		"synchronous_commit":              "local", // a missing standby must not hang us
 		"jit":                             "off",
 		"max_parallel_workers_per_gather": "0",
 
 		// If we vanish without a word, our backends must not keep a lock or the slot.
+		"tcp_keepalives_idle":     "30",
+		"tcp_keepalives_interval": "10",
+		"tcp_keepalives_count":    "3",
+	})
+	maps.Copy(config.RuntimeParams, settings)
+}
+
+// identify runs some statements that set a session up, and finds out which server it is with.
+func identify(ctx context.Context, conn *pgconn.PgConn, setUp string) (server, error) {
+	row, err := simpleRow(ctx, conn, setUp+`;
+		SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout';
+		SELECT format('cluster %s, database %s', system_identifier, d.oid), current_setting('server_version_num')
+		FROM pg_control_system(), pg_database d WHERE datname = current_database()`)
+	if err != nil {
+		return server{}, err
+	}
+	// Ends our backend soon after we are killed. Servers on Windows refuse it.
+	_ = conn.Exec(ctx, "SET client_connection_check_interval = '1s'").Close()
+	version, _ := strconv.Atoi(row[1])
+	return server{identity: row[0], version: version}, nil
+}
+
+func (s *Source) configure(pool *pgxpool.Config) {
+	config := pool.ConnConfig
+	prepare(&config.Config, func(conn net.Conn) net.Conn { return &watchedConn{Conn: conn, silence: s.silence} })
+	s.silence = 6 * config.ConnectTimeout
+	if s.options.Temporary || config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = s.name // tells a running trial from one that was killed
+	}
+	s.bare = config.Config.Copy()
+	pin(&config.Config, map[string]string{
+		"lock_timeout":                        "1500ms",
+		"synchronous_commit":                  "local", // a missing standby must not hang us
 		"wal_sender_timeout":                  strconv.FormatInt(s.silence.Milliseconds(), 10),
 		"idle_in_transaction_session_timeout": strconv.FormatInt(s.silence.Milliseconds(), 10),
-		"tcp_keepalives_idle":                 "30",
-		"tcp_keepalives_interval":             "10",
-		"tcp_keepalives_count":                "3",
 	})
 	config.AfterConnect = s.greet
 	s.config = config
@@ -74,19 +105,10 @@ func (s *Source) configure(pool *pgxpool.Config) {
 
 // greet finishes setting a session up, and refuses a database other than the one first seen.
 func (s *Source) greet(ctx context.Context, conn *pgconn.PgConn) error {
-	row, err := simpleRow(ctx, conn, `
-		SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout';
-		SELECT set_config('client_encoding', 'SQL_ASCII', false) WHERE getdatabaseencoding() = 'SQL_ASCII';
-		SELECT format('cluster %s, database %s', system_identifier, d.oid), current_setting('server_version_num')
-		FROM pg_control_system(), pg_database d WHERE datname = current_database()`)
+	found, err := identify(ctx, conn, "SELECT set_config('client_encoding', 'SQL_ASCII', false) WHERE getdatabaseencoding() = 'SQL_ASCII'")
 	if err != nil {
 		return err
 	}
-	// Ends our backend soon after we are killed. Servers on Windows refuse it.
-	_ = conn.Exec(ctx, "SET client_connection_check_interval = '1s'").Close()
-
-	found := server{identity: row[0]}
-	found.version, _ = strconv.Atoi(row[1])
 	if known := s.server.Load(); known == nil {
 		found.values.RawText = conn.ParameterStatus("server_encoding") == "SQL_ASCII"
 		if found.values.MoneyScale, err = s.moneyScale(ctx); err != nil {

@@ -40,9 +40,10 @@ func (s *Source) Tables(ctx context.Context) ([]*connector.Listing, error) {
 			return err
 		}
 		var oids []uint32
+		var uses []pgvalue.Use
 		for _, table := range tables {
 			for _, column := range table.Columns {
-				oids = append(oids, column.Type)
+				oids, uses = append(oids, column.Type), append(uses, pgvalue.Use{OID: column.Type, Mod: column.Modifier})
 			}
 		}
 		slices.Sort(oids)
@@ -50,9 +51,13 @@ func (s *Source) Tables(ctx context.Context) ([]*connector.Listing, error) {
 		if err != nil {
 			return err
 		}
+		declarer, err := types.Declarer(ctx, tx, uses)
+		if err != nil {
+			return err
+		}
 		for _, table := range tables {
 			d := description{catalogTable: table, server: server, plan: plan, role: ident(s.config.User)}
-			listings = append(listings, d.listing(types))
+			listings = append(listings, d.listing(types, declarer))
 		}
 		return nil
 	})
@@ -78,7 +83,7 @@ func (d *description) report(severity connector.Severity, cause, remedy string) 
 
 func (d *description) quoted() string { return ident(d.Schema, d.Name) }
 
-func (d *description) listing(types *pgvalue.Catalog) *connector.Listing {
+func (d *description) listing(types *pgvalue.Catalog, declarer *pgvalue.Declarer) *connector.Listing {
 	table := &change.Table{Name: change.TableName{Schema: d.Schema, Name: d.Name}, ID: strconv.FormatUint(uint64(d.OID), 10)}
 	listing := &connector.Listing{Table: table, Captured: d.Membership != ""}
 	n := &native{OID: d.OID, Partitioned: d.Partitioned, layout: layout{Numbered: d.Numbered}, Membership: d.Membership}
@@ -88,7 +93,14 @@ func (d *description) listing(types *pgvalue.Catalog) *connector.Listing {
 		if d.carries(column) {
 			t := types.Resolve(column.Type, column.Modifier, column.Dimensions)
 			n.Columns = append(n.Columns, attribute{Number: column.Number, Name: column.Name, Type: t})
-			table.Columns = append(table.Columns, change.Column{Name: column.Name, ID: column.Number, Type: t.Natural(d.server.values)})
+			table.Columns = append(table.Columns, change.Column{
+				Name: column.Name, ID: column.Number, Type: t.Natural(d.server.values), Declared: declarer.Declare(t).String(),
+			})
+			if !slices.ContainsFunc(d.Storage, func(part catalogStorage) bool {
+				return part.Identity != "f" && !slices.Contains(part.Identifying, column.Name)
+			}) {
+				listing.OldImage = append(listing.OldImage, column.Number)
+			}
 		} else {
 			listing.Omitted = append(listing.Omitted, column.Name)
 		}

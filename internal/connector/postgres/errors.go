@@ -41,11 +41,13 @@ func sqlState(err error) string {
 }
 
 // explainConnect names the cause and remedy of a failure to connect.
-func (s *Source) explainConnect(err error) error {
+func (s *Source) explainConnect(err error) error { return explainConnect(&s.config.Config, err) }
+
+func explainConnect(config *pgconn.Config, err error) error {
 	if problem, ok := errors.AsType[*connector.Problem](err); ok {
 		return problem
 	}
-	where := fmt.Sprintf("%s:%d", s.config.Host, s.config.Port)
+	where := fmt.Sprintf("%s:%d", config.Host, config.Port)
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	problem := func(cause, remedy string) error {
 		return &connector.Problem{Cause: fmt.Sprintf("cannot connect to %s: %s", where, cause), Remedy: remedy}
@@ -65,11 +67,11 @@ func (s *Source) explainConnect(err error) error {
 	case refused && refusal.Code == invalidCatalogName:
 		return problem(refusal.Message, "correct the database's name, at the end of the URL")
 	case refused && refusal.Code == insufficientPrivilege:
-		return problem(refusal.Message, fmt.Sprintf("GRANT CONNECT ON DATABASE %s TO %s;", ident(s.config.Database), ident(s.config.User)))
+		return problem(refusal.Message, fmt.Sprintf("GRANT CONNECT ON DATABASE %s TO %s;", ident(config.Database), ident(config.User)))
 	case refused && strings.Contains(refusal.Message, `parameter "idle_session_timeout"`):
 		return problem("the server is older than PostgreSQL 14", "upgrade it")
 	case refused && strings.Contains(refusal.Message, "unsupported startup parameter"):
-		return problem("it is a connection pooler, which cannot carry replication", "connect to the database server itself")
+		return problem("it is a connection pooler, which cannot carry replication or a session's locks", "connect to the database server itself")
 	case badChain || badCertificate:
 		return problem(last, "name the server's certificate authority with sslrootcert=FILE, and use the host name that is on its certificate")
 	case strings.HasSuffix(last, "server refused TLS connection"):

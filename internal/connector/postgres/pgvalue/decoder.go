@@ -52,7 +52,7 @@ var scalars = map[uint32]struct {
 // NewDecoder plans the reading of t into a Builder of type want. That is t.Natural(db), or else
 // Text for the type's text form, or Bytes for the same without a check that it is UTF-8.
 func NewDecoder(t Type, want change.Type, db Database) Decoder {
-	switch t = t.base(); {
+	switch t = t.Base(); {
 	case keepsTextForm(t, want):
 		return textFormDecoder(t, want.Kind, db)
 	case t.Class == Array:

@@ -13,7 +13,7 @@ import (
 // AppendText appends text that PostgreSQL, in a Session, reads as the value of type t that was
 // decoded into the given row of values, whose type is as. The value is not NULL.
 func AppendText(buf []byte, t Type, as change.Type, db Database, values arrow.Array, row int) []byte {
-	t = t.base()
+	t = t.Base()
 	switch values := values.(type) {
 	case *array.Binary:
 		if keepsTextForm(t, as) {

@@ -10,13 +10,22 @@ import (
 	"logwake/internal/change/celltext"
 )
 
-// naturalNumeric maps a numeric's type modifier, whose scale may be negative or above the precision.
-func naturalNumeric(mod int32) change.Type {
-	const header = 4
-	if mod < header {
+// modHeader is added to the type modifier of a numeric or a string.
+const modHeader = 4
+
+// Digits returns what a numeric declares. The scale may be negative, or above the precision.
+func (t Type) Digits() (precision, scale int32) {
+	return (t.Mod - modHeader) >> 16, (t.Mod - modHeader) << 21 >> 21 // the scale is 11 signed bits
+}
+
+// Length returns the characters that a varchar or char declares.
+func (t Type) Length() int { return int(t.Mod - modHeader) }
+
+func naturalNumeric(t Type) change.Type {
+	if t.Mod < modHeader {
 		return change.Type{Kind: change.Decimal, Precision: change.MaxPrecision, Elastic: true}
 	}
-	precision, scale := (mod-header)>>16, (mod-header)<<21>>21 // the scale is 11 signed bits
+	precision, scale := t.Digits()
 	precision = max(precision, precision-scale, scale)
 	if precision > change.MaxPrecision {
 		return change.Type{Kind: change.Text}

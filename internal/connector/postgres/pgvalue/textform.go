@@ -22,6 +22,7 @@ var ErrUnknownLabel = errors.New("the enum's labels changed")
 // printers make the server's text form, which is ASCII for these types, out of the binary one.
 var printers = map[uint32]rewriteFunc{
 	pgtype.NumericOID:  printNumeric,
+	pgtype.IntervalOID: printInterval,
 	pgtype.InetOID:     printAddress,
 	pgtype.CIDROID:     printAddress,
 	pgtype.MacaddrOID:  printMAC,
@@ -32,7 +33,7 @@ var printers = map[uint32]rewriteFunc{
 
 // textFormDecoder plans the reading of a base type's text form into a Text, JSON or Bytes column.
 func textFormDecoder(t Type, kind change.Kind, db Database) Decoder {
-	isString := t.Class == String || t.Class == Enum || t.OID == pgtype.JSONOID || t.OID == pgtype.JSONBOID
+	isString := t.IsTextual() || t.Class == Enum
 	// The server vouches only for strings: PostgreSQL 14 prints a "char" as its raw byte.
 	store := DecodeFunc(checkedText)
 	if kind == change.Bytes || isString && !db.RawText {
@@ -40,12 +41,16 @@ func textFormDecoder(t Type, kind change.Kind, db Database) Decoder {
 	}
 	if t.Class == Enum {
 		store = labelOf(t, store)
+	} else {
+		store = withKnownLabels(t, db, store)
 	}
 	switch printer := printers[t.OID]; {
 	case t.OID == pgtype.JSONBOID:
 		return Decoder{store, jsonbBinary(store)}
 	case isString:
 		return Decoder{store, store}
+	case t.Class == Array && arrayPrinter(t) != nil:
+		return Decoder{store, arrayPrinter(t).then(store)}
 	case printer != nil:
 		return Decoder{store, printer.then(verbatim)}
 	}
@@ -79,10 +84,12 @@ func labelOf(t Type, store DecodeFunc) DecodeFunc {
 	}
 }
 
+// jsonbVersion starts the binary form of jsonb, and its text follows.
+const jsonbVersion = 1
+
 func jsonbBinary(store DecodeFunc) DecodeFunc {
-	const version = 1
 	return func(b *change.Builder, src []byte) error {
-		if len(src) == 0 || src[0] != version {
+		if len(src) == 0 || src[0] != jsonbVersion {
 			return errMalformed
 		}
 		return store(b, src[1:])

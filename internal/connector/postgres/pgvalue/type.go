@@ -50,8 +50,8 @@ type Field struct {
 	Type   Type   `json:"type"`
 }
 
-// base returns the type beneath any domains.
-func (t Type) base() Type {
+// Base returns the type beneath any domains.
+func (t Type) Base() Type {
 	for t.Class == Domain {
 		t = *t.Of
 	}
@@ -69,7 +69,7 @@ func (t Type) delimiter() byte {
 
 // Natural returns the type that t's values have unless the user asks for another.
 func (t Type) Natural(db Database) change.Type {
-	switch t = t.base(); {
+	switch t = t.Base(); {
 	case t.Class == Array:
 		list := t.Of.Natural(db)
 		for range t.depth() {
@@ -83,7 +83,7 @@ func (t Type) Natural(db Database) change.Type {
 		}
 		return change.Type{Kind: change.Struct, Fields: fields}
 	case t.OID == pgtype.NumericOID:
-		return naturalNumeric(t.Mod)
+		return naturalNumeric(t)
 	case t.OID == moneyOID:
 		return change.Type{Kind: change.Decimal, Precision: moneyDigits, Scale: db.MoneyScale}
 	}
@@ -114,7 +114,7 @@ func lowerASCII(r rune) rune {
 //
 // A label that was added is not drift either, but its renaming is seen only once now replaces t.
 func (t Type) Drift(now Type) string {
-	if t, now = t.base(), now.base(); t.OID != now.OID {
+	if t, now = t.Base(), now.Base(); t.OID != now.OID {
 		return ""
 	}
 	for _, oid := range slices.Sorted(maps.Keys(t.Labels)) {
