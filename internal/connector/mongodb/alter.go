@@ -31,10 +31,7 @@ func (t *tx) Alter(ctx context.Context, target connector.Target, to *change.Tabl
 	if err != nil {
 		return err
 	}
-	return t.define(ctx, func() error {
-		defer clear(t.collections)
-		return t.alter(ctx, target, to, fill, digest(string(described)))
-	})
+	return t.define(ctx, func() error { return t.alter(ctx, target, to, fill, digest(string(described))) })
 }
 
 func (t *tx) alter(ctx context.Context, target connector.Target, to *change.Table, fill arrow.RecordBatch, id string) error {
@@ -65,8 +62,11 @@ func (t *tx) alter(ctx context.Context, target connector.Target, to *change.Tabl
 			return err
 		}
 	}
-	if renamed == from.site || from.foreign() {
+	if from.foreign() {
 		return nil
+	}
+	if from.made.Key = keyFields(to); renamed == from.site {
+		return t.w.remember(ctx, from.site, bson.M{"made": []*made{from.made}})
 	}
 	return t.w.install(ctx, from.placement, renamed, progress{Alter: id, Passes: reached.Passes})
 }
@@ -77,8 +77,9 @@ func (t *table) checkTypes(ctx context.Context, to *change.Table) error {
 	var fields []string
 	for i, was := range t.Columns {
 		if is, kept := to.Column(was.ID); kept && !is.Type.Equal(was.Type) {
-			if slices.Contains(t.Key, i) && t.idIsKey() && !sameIdentity(was.Type, is.Type) {
-				return &connector.Problem{Severity: connector.Hold, Cause: fmt.Sprintf("the column %s has a new type, and so every _id would change", is.Name), Remedy: "reload the table"}
+			if !bsoncell.Compatible(was.Type, is.Type) {
+				cause := fmt.Sprintf("the values of the column %s are not stored as those of its new type would be", is.Name)
+				return &connector.Problem{Severity: connector.Hold, Cause: cause, Remedy: "reload the table"}
 			}
 			columns, fields = append(columns, is), append(fields, t.fields[i])
 		}
@@ -95,14 +96,6 @@ func (t *table) checkTypes(ctx context.Context, to *change.Table) error {
 	})
 }
 
-func sameIdentity(was, is change.Type) bool {
-	among := func(kinds ...change.Kind) bool {
-		return slices.Contains(kinds, was.Kind) && slices.Contains(kinds, is.Kind)
-	}
-	return among(was.Kind) || among(change.Int16, change.Int32, change.Int64, change.Decimal) || among(change.Float32, change.Float64) ||
-		among(change.Date, change.Timestamp, change.TimestampTZ)
-}
-
 // rewrite updates every document on the server, a page at a time so that no command is long.
 func (t *table) rewrite(ctx context.Context, p pass) error {
 	collection := t.tx.w.db.Collection(t.tx.w.nameOf(t.site))
@@ -111,7 +104,7 @@ func (t *table) rewrite(ctx context.Context, p pass) error {
 		filter := bson.M{"$and": bson.A{withIDs(&deletionOf(documents...).ids), p.filter}}
 		return t.tx.w.fenced(ctx, func(ctx context.Context) error {
 			_, err := collection.UpdateMany(ctx, filter, p.update)
-			return asRefusal(err, nil)
+			return asRefusal(err, list{})
 		})
 	})
 	if refused, ok := errors.AsType[*refusal](err); ok {

@@ -17,7 +17,13 @@ const stageLanes = 4
 
 // Apply implements connector.Tx.
 func (t *tx) Apply(ctx context.Context, target connector.Target, delta change.Delta) (missing []int32, err error) {
+	if err := t.checkWritable(); err != nil {
+		return nil, err
+	}
 	table, err := t.table(ctx, target)
+	if err == nil {
+		err = table.checkKey(target.Table)
+	}
 	if err != nil {
 		return nil, explain(err)
 	}

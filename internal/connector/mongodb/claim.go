@@ -35,7 +35,7 @@ func (w *Writer) Claim(ctx context.Context, tables []*change.Table, dryRun bool)
 
 func (w *Writer) claim(ctx context.Context, t *change.Table, dryRun bool) (*connector.Place, error) {
 	place := &connector.Place{Problems: w.checkLimits(t)}
-	if place.Refusal() != nil {
+	if len(place.Problems) > 0 {
 		return place, nil
 	}
 	p, err := w.place(ctx, liveSite(t.Name))
@@ -56,7 +56,7 @@ func (w *Writer) claim(ctx context.Context, t *change.Table, dryRun bool) (*conn
 			return nil, err
 		}
 	}
-	if dryRun || place.Refusal() != nil || p.owner.Pipeline == w.pipeline {
+	if dryRun || len(place.Problems) > 0 || p.owner.Pipeline == w.pipeline {
 		return place, nil
 	}
 	unowned := bson.M{idField: p.site.Name, "pipeline": nil}

@@ -34,7 +34,10 @@ var (
 	durableDocument = bson.Raw(bsoncore.NewDocumentBuilder().AppendString("w", writeconcern.WCMajority).AppendBoolean("j", true).Build())
 )
 
-type address struct{ url, hosts, database string }
+type address struct {
+	url, hosts, database string
+	patience             time.Duration
+}
 
 // parseAddress leaves the options of a mongodb+srv:// URL until later, as the driver looks its hosts up to parse it.
 func parseAddress(text string) (address, error) {
@@ -46,7 +49,7 @@ func parseAddress(text string) (address, error) {
 	if err != nil || database == "" || strings.ContainsAny(database, `/\. "$@`) {
 		return address{}, badURL("the MongoDB URL names no database")
 	}
-	a := address{url: scheme + "://" + rest, hosts: authority[strings.LastIndex(authority, "@")+1:], database: database}
+	a := address{url: scheme + "://" + rest, hosts: authority[strings.LastIndex(authority, "@")+1:], database: database, patience: answerTime}
 	if scheme != "mongodb+srv" {
 		_, err = a.options()
 	}
@@ -66,7 +69,7 @@ func (a address) options() (*options.ClientOptions, error) {
 	}
 	// The URL has no say in these. Retrying is the engine's work.
 	return settings.SetWriteConcern(durable).SetReadConcern(readconcern.Local()).SetReadPreference(readpref.Primary()).
-		SetRetryWrites(false).SetRetryReads(false).SetDialer(impatientDialer{answerTime}), nil
+		SetRetryWrites(false).SetRetryReads(false).SetDialer(impatientDialer{a.patience}), nil
 }
 
 // hello is what a server says of itself.

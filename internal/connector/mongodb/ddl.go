@@ -2,6 +2,7 @@ package mongodb
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -15,8 +16,15 @@ import (
 
 // define runs a change of definition, which takes effect at once.
 func (t *tx) define(ctx context.Context, change func() error) error {
+	if err := t.checkWritable(); err != nil {
+		return err
+	} else if t.written() {
+		return errors.New("a definition cannot change in a transaction that has written rows")
+	}
+	clear(t.collections)
+	defer clear(t.collections)
 	err := t.w.checkTurn(ctx)
-	if clear(t.collections); err == nil {
+	if err == nil {
 		err = change()
 	}
 	return explain(err)
@@ -37,7 +45,7 @@ func (t *tx) Create(ctx context.Context, target connector.Target) error {
 		} else if !p.exists() { // only a later Writer drops it
 			return connector.ErrTaken
 		}
-		p.made = &made{UUID: p.spec.UUID.Data, KeyNames: keyFields(target.Table)}
+		p.made = &made{UUID: p.spec.UUID.Data, KeyNames: keyFields(target.Table), Key: keyFields(target.Table)}
 		return w.install(ctx, p, w.siteOf(target.Name, target.Staged), progress{})
 	})
 }
@@ -65,7 +73,7 @@ func (t *tx) Publish(ctx context.Context, table *change.Table) error {
 		}
 		published, err := w.place(ctx, liveSite(table.Name))
 		if err == nil && !published.isLatest(staged.owner) {
-			return gone(connector.Target{Table: table, Staged: true})
+			return w.gone(ctx, connector.Target{Table: table, Staged: true})
 		}
 		return err
 	})

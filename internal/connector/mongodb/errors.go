@@ -17,7 +17,6 @@ import (
 const (
 	codeUnauthorized     = 13
 	codeBadCredentials   = 18
-	codeTimeLimit        = 50
 	codeInvalidDocument  = 121
 	codeTooLargeForCache = 388
 	codeAtlasRefusal     = 8000
@@ -71,7 +70,7 @@ type refusal struct {
 }
 
 // asRefusal picks out the write errors that trying again would not mend.
-func asRefusal(err error, w *write) error {
+func asRefusal(err error, statements list) error {
 	failure, ok := errors.AsType[mongo.WriteException](err)
 	if !ok || len(failure.WriteErrors) == 0 {
 		return err
@@ -80,8 +79,8 @@ func asRefusal(err error, w *write) error {
 	if !r.mayPass() && !slices.Contains(tooLargeCodes, r.Code) && !slices.Contains(unfitCodes, r.Code) {
 		return err
 	}
-	if w != nil {
-		r.statement = w.statements.at(r.Index).Data
+	if r.Index < statements.count {
+		r.statement = statements.values()[r.Index].Data
 	}
 	return r
 }

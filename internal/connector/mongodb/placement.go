@@ -31,6 +31,8 @@ type made struct {
 	UUID []byte `bson:"uuid"`
 	// KeyNames are the fields of a composite _id, which cannot follow a column's rename.
 	KeyNames []string `bson:"keyNames"`
+	// Key has the fields of the key's columns as they are now.
+	Key []string `bson:"key"`
 }
 
 // placement is what is at a site.
@@ -52,6 +54,18 @@ func (p *placement) foreign() bool { return p.exists() && p.made == nil }
 // isLatest reports whether the collection is the last that an owner's record was given.
 func (p *placement) isLatest(o owner) bool {
 	return p.made != nil && len(o.Made) > 0 && bytes.Equal(p.made.UUID, o.Made[len(o.Made)-1].UUID)
+}
+
+// checkKey refuses a key other than the one that the ids were made from, by which documents would not be found.
+func (p *placement) checkKey(t *change.Table) error {
+	if p.made == nil || slices.Equal(p.made.Key, keyFields(t)) {
+		return nil
+	}
+	return &connector.Problem{
+		Severity: connector.Hold,
+		Cause:    fmt.Sprintf("the collection %s was made for another key", liveSite(t.Name).Name),
+		Remedy:   "drop the collection, and reload the table",
+	}
 }
 
 func (w *Writer) place(ctx context.Context, s site) (*placement, error) {

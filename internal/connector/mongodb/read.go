@@ -31,6 +31,9 @@ func (t *tx) Read(ctx context.Context, target connector.Target, keys arrow.Recor
 // documents gives each the documents that have the keys, or all if keys is nil.
 func (t *table) documents(ctx context.Context, keys arrow.RecordBatch, fields []string, each func([]byte) error) error {
 	if keys != nil {
+		if err := t.checkKey(t.Table); err != nil {
+			return err
+		}
 		for p := range t.probes(keys, allRows(keys)) {
 			if err := t.match(ctx, p, fields, func(_ []int32, document []byte) error { return each(document) }); err != nil {
 				return err

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -103,91 +101,18 @@ func ignoreNoDocuments(err error) error {
 	return err
 }
 
-// Open implements connector.Writer.
-func (w *Writer) Open(ctx context.Context) (connector.State, error) {
-	w.endSession()
-	if err := w.open(ctx); err != nil {
-		w.endSession()
-		return connector.State{}, explain(err)
-	}
-	return w.State(ctx)
-}
-
-func (w *Writer) open(ctx context.Context) (err error) {
-	if err := w.connect(ctx); err != nil {
-		return err
-	}
-	if w.session, err = w.db.Client().StartSession(); err != nil {
-		return err
-	}
-	earlier, err := w.takeOver(ctx)
-	if err != nil {
-		return err
-	}
-	if err := w.adoptStages(ctx); err != nil {
-		return err
-	}
-	if err := w.undo(ctx, earlier.Undo); err != nil {
-		return err
-	}
-	if err := w.advance(ctx, bson.M{"undo": entryID{w.turn, math.MaxInt64}}); err != nil {
-		return err
-	}
-	return w.trimJournal(ctx)
-}
-
-// takeOver starts a new epoch, and returns the document as it was before.
-func (w *Writer) takeOver(ctx context.Context) (pipelineDocument, error) {
-	for {
-		earlier, err := w.readPipeline(ctx)
-		if err == nil && earlier.Turn.Epoch == 0 {
-			_, err = w.db.Collection(formatCollection).UpdateByID(ctx, "format", bson.M{"$max": bson.M{"version": formatVersion}}, upsert())
-		}
-		if err != nil {
-			return earlier, err
-		}
-		// The earlier Writer's transaction locks the document, and it may start another before we get there.
-		if err := w.kill(ctx, earlier.Session); err != nil {
-			return earlier, err
-		}
-		var reply struct{ Value pipelineDocument }
-		err = w.db.RunCommand(ctx, ordered("findAndModify", pipelinesCollection, "query", bson.M{idField: w.pipeline}, "upsert", true,
-			"update", bson.M{"$inc": bson.M{"turn.epoch": int64(1)}, "$set": bson.M{"turn.commits": int64(0), "session": w.session.ID()}},
-			"maxTimeMS", (2*time.Second).Milliseconds(), "writeConcern", durableDocument)).Decode(&reply)
-		if err == nil {
-			w.turn = turn{Epoch: reply.Value.Turn.Epoch + 1}
-			return reply.Value, w.kill(ctx, reply.Value.Session)
-		} else if ctx.Err() != nil || !isA[mongo.CommandError](err) || !hasCode(err, codeTimeLimit) {
-			return earlier, err
-		}
-	}
-}
-
-// kill ends a session's transaction and commands. Those of another user are left to run out of time.
-func (w *Writer) kill(ctx context.Context, session bson.Raw) error {
-	if session == nil {
-		return nil
-	}
-	return w.db.Client().Database("admin").RunCommand(ctx, ordered("killSessions", bson.A{session})).Err()
-}
-
 func (w *Writer) ourTurn() bson.M {
 	return bson.M{idField: w.pipeline, "turn.epoch": w.turn.Epoch, "turn.commits": w.turn.Commits}
 }
 
 // checkTurn returns ErrTaken if a later Writer has opened the pipeline.
 func (w *Writer) checkTurn(ctx context.Context) error {
-	if w.session == nil {
-		return errNotOpen
-	}
 	err := w.db.Collection(pipelinesCollection).FindOne(ctx, w.ourTurn()).Err()
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		return connector.ErrTaken
 	}
 	return err
 }
-
-var errNotOpen = errors.New("the pipeline has not been opened")
 
 // advance sets fields of the pipeline's document, or returns ErrTaken. In a transaction it locks the document.
 func (w *Writer) advance(ctx context.Context, fields bson.M) error {

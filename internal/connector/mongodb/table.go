@@ -28,13 +28,13 @@ func (t *tx) table(ctx context.Context, target connector.Target) (*table, error)
 		p, err := t.w.place(ctx, s)
 		if err != nil {
 			return nil, err
-		} else if !p.exists() {
-			return nil, gone(target)
+		} else if !p.exists() || target.Staged && p.foreign() {
+			return nil, t.w.gone(ctx, target)
 		}
 		c = &collection{placement: p, tx: t}
 		t.collections[s] = c
 	}
-	if c.keyNames == nil && len(target.Key) > 0 {
+	if c.foreign() && c.keyNames == nil && len(target.Key) > 0 {
 		if err := t.w.chooseMatching(ctx, c.placement, target.Table); err != nil {
 			return nil, err
 		}
@@ -42,7 +42,13 @@ func (t *tx) table(ctx context.Context, target connector.Target) (*table, error)
 	return &table{Table: target.Table, collection: c, fields: bsoncell.Fields(target.Table)}, nil
 }
 
-func gone(target connector.Target) *connector.Problem {
+// gone explains a collection that is not there. A later Writer may have renamed it.
+func (w *Writer) gone(ctx context.Context, target connector.Target) error {
+	if w.session != nil {
+		if err := w.checkTurn(ctx); err != nil {
+			return err
+		}
+	}
 	what := "the collection"
 	if target.Staged {
 		what = "the stage of the collection"
@@ -114,6 +120,9 @@ func (t *table) blame(err error) error {
 		return err
 	}
 	fields := bsoncore.Document(refused.statement)
+	if fields == nil {
+		return refused.problem(liveSite(t.Name).Name, "a deletion")
+	}
 	if idOf(fields).Type == 0 { // an update
 		query, set := fields.Lookup("q").Document(), fields.Lookup("u", "$set").Document()
 		fields = bsoncore.BuildDocument(nil, query[4:len(query)-1], set[4:len(set)-1])

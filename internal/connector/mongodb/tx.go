@@ -44,12 +44,19 @@ func newTx(w *Writer) *tx {
 
 func (t *tx) written() bool { return t.entries.Load() > 0 || t.native != nil && len(t.native.redo) > 0 }
 
+var errNotOpen = errors.New("the transaction has ended, or the pipeline has not been opened")
+
+// checkWritable keeps a transaction that has ended out of a later turn.
+func (t *tx) checkWritable() error {
+	if t.w.session == nil || t.w.tx != t {
+		return errNotOpen
+	}
+	return nil
+}
+
 // send makes a write as part of the transaction. One that a live collection refuses has no effect,
 // except that an update may have been made in part.
 func (t *tx) send(ctx context.Context, to site, w *write) error {
-	if t.w.session == nil {
-		return errNotOpen
-	}
 	if to.Role != stage && t.native != nil {
 		if err := t.native.write(ctx, to, w); !errors.Is(err, errOutgrown) {
 			return err
@@ -64,6 +71,9 @@ func (t *tx) send(ctx context.Context, to site, w *write) error {
 // within runs something that must see the transaction's writes to a collection. It may be run again after it fails.
 func (t *tx) within(ctx context.Context, s site, do func(context.Context) error) error {
 	if t.native != nil && t.native.touched[s] {
+		if err := t.checkWritable(); err != nil {
+			return err
+		}
 		if err := t.native.do(ctx, do); !errors.Is(err, errOutgrown) {
 			return err
 		}
@@ -95,8 +105,8 @@ func (t *tx) Commit(ctx context.Context, state connector.State) error {
 
 func (t *tx) commit(ctx context.Context, state connector.State) error {
 	w := t.w
-	if w.session == nil {
-		return errNotOpen
+	if err := t.checkWritable(); err != nil {
+		return err
 	}
 	for _, c := range t.collections {
 		if err := c.unpark(ctx); err != nil {

@@ -40,8 +40,6 @@ func (l *list) values() []bsoncore.Value {
 	return values
 }
 
-func (l *list) at(index int) bsoncore.Value { return l.values()[index] }
-
 // appendAnyOf appends to a filter the condition that a field has one of the values.
 func (l *list) appendAnyOf(filter []byte, field string) []byte {
 	start, filter := bsoncore.AppendDocumentElementStart(filter, field)
@@ -138,7 +136,7 @@ func (w *Writer) run(ctx context.Context, to site, write *write) error {
 	}
 	reply, err := w.db.RunCommand(ctx, bson.Raw(bsoncell.End(command, start))).Raw()
 	if err != nil {
-		return asRefusal(err, write)
+		return asRefusal(err, write.statements)
 	}
 	if done, _ := reply.Lookup("n").AsInt64OK(); write.verb != deleting && int(done) != statements.count {
 		return errVanished

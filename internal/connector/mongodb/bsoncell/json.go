@@ -31,7 +31,8 @@ func jsonValues(values *array.String, identity bool) appender {
 		text.WriteString(values.Value(row))
 		tokens.Reset(&text)
 		// A null on its own must differ from NULL.
-		if converted, t, err := appendFromJSON(buf, tokens); err == nil && t != bsoncore.TypeNull {
+		converted, t, err := appendFromJSON(buf, tokens)
+		if err == nil && t != bsoncore.TypeNull && strings.Trim(values.Value(row)[tokens.InputOffset():], " \t\r\n") == "" {
 			return converted, t
 		}
 		start, buf := bsoncore.ReserveLength(buf)

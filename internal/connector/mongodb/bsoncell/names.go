@@ -68,18 +68,5 @@ func Spread(field string, t change.Type) []string {
 }
 
 func hasMicros(field string, t change.Type) bool {
-	return field != ID && (t.Kind == change.Timestamp || t.Kind == change.TimestampTZ)
-}
-
-// IsScalar reports whether a query for a value of type t is a plain test of equality.
-func IsScalar(t change.Type) bool {
-	return t.Kind != change.JSON && t.Kind != change.List && t.Kind != change.Struct
-}
-
-// Depth returns how many documents or arrays a value of type t nests.
-func Depth(t change.Type) (depth int) {
-	for _, field := range t.Fields {
-		depth = max(depth, Depth(field.Type)+1)
-	}
-	return depth
+	return field != ID && isTimestamp(t)
 }
