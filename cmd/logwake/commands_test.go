@@ -31,6 +31,8 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 		"sql": sqlCommand, "database": databaseCommand, "postgres": postgresCommand, "network": networkCommand,
 		"start": startCommand, "halt": haltCommand, "disk": diskCommand, "signal": signalCommand, "ready": readyCommand, "state": stateCommand,
 		"equal": equalCommand, "query": queryCommand, "http": httpCommand, "tamper": tamperCommand, "exits": exitsCommand,
+		"destination": destinationCommand, "there": thereCommand, "has": hasCommand, "matches": matchesCommand,
+		"second": secondCommand, "pipeline": pipelineCommand, "remember": rememberCommand,
 		"log":    func(w *world, _ *testscript.TestScript, _ []string) (string, error) { return w.log.String(), nil },
 		"alerts": func(w *world, _ *testscript.TestScript, _ []string) (string, error) { return w.alerts.String(), nil },
 	}
@@ -138,7 +140,7 @@ func networkCommand(w *world, _ *testscript.TestScript, args []string) (string, 
 }
 
 func environment(ts *testscript.TestScript) (env []string) {
-	for _, name := range []string{"PATH", "HOME", "SOURCE", "SECOND", "STANDBY", "WHERE", "DB", "WEBHOOK", "SECRET", "GOCOVERDIR"} {
+	for _, name := range []string{"PATH", "HOME", "SOURCE", "DESTINATION", "SECOND", "STANDBY", "WHERE", "DB", "WEBHOOK", "SECRET", "GOCOVERDIR"} {
 		env = append(env, name+"="+ts.Getenv(name))
 	}
 	return env

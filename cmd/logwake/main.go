@@ -7,12 +7,17 @@ import (
 	"logwake/internal/cli"
 	"logwake/internal/connector"
 	"logwake/internal/connector/duckdb"
+	"logwake/internal/connector/mongodb"
 	"logwake/internal/connector/postgres"
 	"logwake/internal/duck"
 )
 
 var connectors = cli.Connectors{
 	Sources: connector.Sources{"postgres": postgres.New, "postgresql": postgres.New},
+	Destinations: connector.Destinations{
+		"postgres": postgres.NewWriter, "postgresql": postgres.NewWriter,
+		"mongodb": mongodb.NewWriter, "mongodb+srv": mongodb.NewWriter,
+	},
 	Replica: func(db *duck.DB, path, pipeline string, readOnly bool) cli.Replica {
 		return duckdb.New(db, path, pipeline, readOnly)
 	},

@@ -42,6 +42,13 @@ func mainWithFaults() {
 	all.Replica = func(db *duck.DB, path, pipeline string, readOnly bool) cli.Replica {
 		return faultyReplica{connectors.Replica(db, path, pipeline, readOnly), asked}
 	}
+	all.Destinations = connector.Destinations{}
+	for scheme, open := range connectors.Destinations {
+		all.Destinations[scheme] = func(url string, options connector.WriterOptions) (connector.Writer, error) {
+			writer, err := open(url, options)
+			return faultyWriter{writer, asked}, err
+		}
+	}
 	os.Exit(cli.Run(os.Args[1:], all))
 }
 
@@ -53,8 +60,17 @@ type faultyReplica struct {
 }
 
 func (r faultyReplica) Begin(ctx context.Context) (connector.Tx, error) {
-	tx, err := r.Replica.Begin(ctx)
-	return faultyTx{tx, r.faults}, err
+	return faultyWriter{r.Replica, r.faults}.Begin(ctx)
+}
+
+type faultyWriter struct {
+	connector.Writer
+	faults
+}
+
+func (w faultyWriter) Begin(ctx context.Context) (connector.Tx, error) {
+	tx, err := w.Writer.Begin(ctx)
+	return faultyTx{tx, w.faults}, err
 }
 
 type faultyTx struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math/big"
@@ -20,8 +21,8 @@ import (
 	"logwake/internal/status"
 )
 
-// patience bounds every wait. It is no target: a loaded machine must not fail a test.
-const patience = 90 * time.Second
+// patience is no target: a loaded machine must not fail a test.
+var patience = flag.Duration("patience", 90*time.Second, "the longest that a test waits for anything")
 
 // running is a `logwake run` in the background.
 type running struct {
@@ -50,7 +51,7 @@ func (r *running) end(signal syscall.Signal) int {
 	_ = r.command.Process.Signal(signal)
 	select {
 	case <-r.exited:
-	case <-time.After(patience):
+	case <-time.After(*patience):
 		_ = r.command.Process.Signal(syscall.SIGQUIT)
 		<-r.exited
 	}
@@ -58,7 +59,7 @@ func (r *running) end(signal syscall.Signal) int {
 }
 
 func eventually(check func() error) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(*patience); ; time.Sleep(20 * time.Millisecond) {
 		if err := check(); err == nil || errors.Is(err, errExited) || time.Now().After(deadline) {
 			return err
 		}
@@ -89,6 +90,15 @@ func (r *running) awaitReady() error {
 			if len(pipeline.NotReady) > 0 {
 				return fmt.Errorf("not ready: %v", pipeline.NotReady)
 			}
+		}
+		return nil
+	})
+}
+
+func (r *running) awaitState(state string) error {
+	return r.await(func(report status.Report) error {
+		if string(report.Pipelines[0].State) != state {
+			return fmt.Errorf("it is not %s: %+v", state, report.Pipelines[0])
 		}
 		return nil
 	})
@@ -128,7 +138,10 @@ func (r *running) equal(source *pgx.Conn, table, copied string) error {
 	if err := source.QueryRow(context.Background(), "SELECT coalesce(json_agg(whole), '[]')::text FROM "+table+" whole").Scan(&theirs); err != nil {
 		return err
 	}
-	got, want := canonicalRows(ours), canonicalRows(theirs)
+	return firstDifference(table, canonicalRows(ours), canonicalRows(theirs))
+}
+
+func firstDifference(table string, got, want []string) error {
 	if slices.Equal(got, want) {
 		return nil
 	}

@@ -50,7 +50,8 @@ type world struct {
 	proxy             *testbed.Proxy
 	database, address string
 	sessions          map[string]*pgx.Conn
-	logwake           *running
+	logwake, other    *running
+	destination       *destination
 	log, alerts       syncBuffer
 	setenv            func(name, value string)
 	cleanUp           func(func())

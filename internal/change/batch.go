@@ -32,10 +32,12 @@ type Change struct {
 	Op Op
 	// Row is the new image, for an Insert or Update.
 	Row int32
-	// Old is the old image, in which only the table's Identity can be trusted. A Delete has one.
-	// An Update without one keeps its key; in a multiset it always has one.
+	// Old is the old image, which has the table's Identity and Watched columns; no others can be
+	// trusted. A Delete has one. An Update without one keeps those; in a multiset it always has one.
 	Old int32
 	Txn TxnID
+	// At is when the transaction committed, by the source's clock, in microseconds since the Unix epoch.
+	At int64
 	// Unsent lists, in order, the columns that an Update left unchanged and the log left out.
 	// Row has NULL there. It never includes a column of the table's Identity.
 	Unsent []int

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -24,6 +25,8 @@ type Builder struct {
 	offsets  []int32 // where each value starts, and the last one ends
 	nulls    []int32 // the rows that are NULL
 	children []*Builder
+	// overflowed says that values were copied in that no one scale can hold.
+	overflowed bool
 }
 
 var widths = map[Kind]int{
@@ -143,6 +146,10 @@ func (b *Builder) EndList() { b.offsets = append(b.offsets, int32(b.children[0].
 
 // EndStruct appends a Struct, after each Child has been given one value.
 func (b *Builder) EndStruct() { b.data = append(b.data, 0) }
+
+func (b *Builder) hasOverflowed() bool {
+	return b.overflowed || slices.ContainsFunc(b.children, (*Builder).hasOverflowed)
+}
 
 // size returns the bytes that the values take.
 func (b *Builder) size() int {

@@ -55,6 +55,8 @@ type Replay struct {
 //  5. With a replay, a base may be a later row that took the same key. That is harmless for a row
 //     that stays put, since the later row's own changes follow; one that moved would carry the
 //     wrong cells off. Such a row is left out, and its key is returned in reread.
+//  6. So is a row that is updated after a delete, as one is that leaves a filter and comes back:
+//     its base is older than the changes that were filtered out.
 //
 // A multiset has no slots: equal rows are counted, and the counts netted.
 func Fold(c *Changes, replay *Replay) (delta Delta, reread arrow.RecordBatch) {
@@ -114,6 +116,7 @@ type patch struct {
 	sources []int32 // by column: the row that has the value, or None for the base
 	base    int32   // a row that has the base's key
 	moved   bool
+	stale   bool // the base was deleted
 }
 
 // slot returns the slot of the key in the given row. It is valid until the next call.
@@ -161,9 +164,9 @@ func (f *folder) inherit(from *slot, c *Change) *patch {
 	if len(c.Unsent) == 0 {
 		return nil
 	}
-	p := &patch{sources: slices.Repeat([]int32{c.Row}, len(f.cells)), base: from.key}
+	p := &patch{sources: slices.Repeat([]int32{c.Row}, len(f.cells)), base: from.key, stale: from.row == None}
 	if from.patch != nil {
-		p.base, p.moved = from.patch.base, from.patch.moved
+		p.base, p.moved, p.stale = from.patch.base, from.patch.moved, from.patch.stale
 	}
 	for _, column := range c.Unsent {
 		switch {
@@ -190,7 +193,7 @@ func (f *folder) emit(delta *Delta) (reread arrow.RecordBatch) {
 			if s.existed {
 				deletes = append(deletes, s.key)
 			}
-		case needsBase && s.patch.moved && f.replay != nil && f.replay.Early(keys, int(s.patch.base)):
+		case needsBase && (s.patch.stale || s.patch.moved && f.replay != nil && f.replay.Early(keys, int(s.patch.base))):
 			deletes, rereads = append(deletes, s.key), append(rereads, s.key)
 		case needsBase:
 			patches, bases = append(patches, s), append(bases, s.patch.base)
@@ -248,7 +251,7 @@ func (f *folder) takeRows(slots []*slot) arrow.RecordBatch {
 		return nil
 	}
 	rows := make([]int32, len(slots))
-	return assemble(f.table.Columns, f.rows, func(column int) []int32 {
+	return Gather(f.table.Columns, f.rows, func(column int) []int32 {
 		for i, s := range slots {
 			if rows[i] = s.row; s.patch != nil {
 				rows[i] = s.patch.sources[column]

@@ -1,14 +1,12 @@
 package change
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 )
 
 // RowBuilder collects rows: each row gives one value to every Builder in Columns.
@@ -77,11 +75,11 @@ func Take(columns []Column, rows arrow.RecordBatch, indexes []int32) arrow.Recor
 	if len(indexes) == 0 {
 		return nil
 	}
-	return assemble(columns, rows, func(int) []int32 { return indexes })
+	return Gather(columns, rows, func(int) []int32 { return indexes })
 }
 
-// assemble builds rows column by column, each from the rows that pick names for it.
-func assemble(columns []Column, rows arrow.RecordBatch, pick func(column int) []int32) arrow.RecordBatch {
+// Gather builds rows column by column, each from the rows that pick names for it; None is NULL.
+func Gather(columns []Column, rows arrow.RecordBatch, pick func(column int) []int32) arrow.RecordBatch {
 	out := &RowBuilder{}
 	for i, column := range columns {
 		source := newCells(column.Type, rows.Column(i).Data())
@@ -133,6 +131,9 @@ func KeyText(keys arrow.RecordBatch, row int) string {
 		case *array.FixedSizeBinary:
 			text = hex.EncodeToString(column.Value(row))
 		}
+		if column.IsNull(row) {
+			text = "NULL"
+		}
 		parts[i] = keys.ColumnName(i) + "=" + text
 	}
 	return strings.Join(parts, ", ")
@@ -144,109 +145,4 @@ func Count(rows arrow.RecordBatch) int {
 		return 0
 	}
 	return int(rows.NumRows())
-}
-
-// cells reads the buffers of an array that a Builder made.
-type cells struct {
-	typ      Type
-	width    int
-	valid    []byte
-	data     []byte
-	offsets  []int32
-	children []cells
-}
-
-func newCells(t Type, data arrow.ArrayData) cells {
-	t, _ = t.Widen(data.DataType())
-	c := cells{typ: t, width: widths[t.Kind]}
-	buffers := data.Buffers()
-	if data.NullN() != 0 && buffers[0] != nil {
-		c.valid = buffers[0].Bytes()
-	}
-	if c.width == 0 {
-		c.offsets = arrow.Int32Traits.CastFromBytes(buffers[1].Bytes())
-	}
-	for i, field := range t.Fields {
-		c.children = append(c.children, newCells(field.Type, data.Children()[i]))
-	}
-	if c.children == nil {
-		c.data = buffers[len(buffers)-1].Bytes()
-	}
-	return c
-}
-
-func (c *cells) null(row int) bool { return c.valid != nil && bitutil.BitIsNotSet(c.valid, row) }
-
-// copyTo appends one value to b.
-func (c *cells) copyTo(b *Builder, row int) {
-	switch {
-	case c.null(row):
-		b.AppendNull()
-	case c.children == nil && c.width > 1:
-		b.data = append(b.data, c.data[row*c.width:(row+1)*c.width]...)
-	case c.children == nil && c.width == 0:
-		b.AppendBytes(c.data[c.offsets[row]:c.offsets[row+1]])
-	case c.children == nil:
-		b.AppendBool(bitutil.BitIsSet(c.data, row))
-	case c.width == 0:
-		for element := c.offsets[row]; element < c.offsets[row+1]; element++ {
-			c.children[0].copyTo(b.children[0], int(element))
-		}
-		b.EndList()
-	default:
-		for i := range c.children {
-			c.children[i].copyTo(b.children[i], row)
-		}
-		b.EndStruct()
-	}
-}
-
-// gather returns a Builder that has the values at the given rows; None stands for NULL.
-func (c *cells) gather(rows []int32) *Builder {
-	b := NewBuilder(c.typ)
-	size := c.width * len(rows)
-	if c.width == 0 && c.children == nil {
-		for _, row := range rows {
-			if row != None {
-				size += int(c.offsets[row+1] - c.offsets[row])
-			}
-		}
-	}
-	b.data = make([]byte, 0, size)
-	for _, row := range rows {
-		if row == None {
-			b.AppendNull()
-		} else {
-			c.copyTo(b, int(row))
-		}
-	}
-	return b
-}
-
-// appendIdentity appends bytes that are equal exactly when two of the array's values are.
-func (c *cells) appendIdentity(buf []byte, row int) []byte {
-	if c.null(row) {
-		return append(buf, 0)
-	}
-	buf = append(buf, 1)
-	switch {
-	case c.children == nil && c.width > 1:
-		return append(buf, c.data[row*c.width:(row+1)*c.width]...)
-	case c.children == nil && c.width == 0:
-		value := c.data[c.offsets[row]:c.offsets[row+1]]
-		return append(binary.AppendUvarint(buf, uint64(len(value))), value...)
-	case c.children == nil:
-		return append(buf, c.data[row/8]>>(row%8)&1)
-	case c.width == 0:
-		buf = binary.AppendUvarint(buf, uint64(c.offsets[row+1]-c.offsets[row]))
-		for element := c.offsets[row]; element < c.offsets[row+1]; element++ {
-			buf = c.children[0].appendIdentity(buf, int(element))
-		}
-		return buf
-	default:
-		for i := range c.children {
-			buf = c.children[i].appendIdentity(buf, row)
-		}
-		return buf
-	}
 }

@@ -72,6 +72,23 @@ func (t Type) Equal(u Type) bool {
 		slices.EqualFunc(t.Fields, u.Fields, func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
 }
 
+var integerDigits = map[Kind]int32{Int16: 5, Int32: 10, Int64: 19}
+
+// Holds reports whether every value of u is one of t.
+func (t Type) Holds(u Type) bool {
+	switch digits, integer := integerDigits[u.Kind]; {
+	case t.Equal(u):
+		return true
+	case integer && t.Kind == Decimal:
+		return !t.Elastic && t.Precision-t.Scale >= digits
+	case integer:
+		return integerDigits[t.Kind] >= digits
+	case t.Kind == Decimal && u.Kind == Decimal:
+		return !t.Elastic && !u.Elastic && t.Scale >= u.Scale && t.Precision-t.Scale >= u.Precision-u.Scale
+	}
+	return false
+}
+
 // Widen returns t with its elastic scales raised to those of data, and whether any rose.
 func (t Type) Widen(data arrow.DataType) (Type, bool) {
 	switch data := data.(type) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"logwake/internal/change"
+	"logwake/internal/config"
 	"logwake/internal/server/httpapi"
 	"logwake/internal/status"
 )
@@ -32,6 +33,8 @@ func (p *process) Status() status.Report {
 type controlRequest struct {
 	Tables []string `json:"tables"`
 	Repair bool     `json:"repair,omitempty"`
+	// Answer is apply or ignore.
+	Answer string `json:"answer,omitempty"`
 }
 
 // Control implements httpapi.Backend.
@@ -63,10 +66,14 @@ func (p *process) Control(ctx context.Context, pipeline, verb string, body []byt
 		return m.Verify(ctx, known, request.Repair)
 	case verb == "verify":
 		return m.Verify(ctx, tables, request.Repair)
-	case verb == "reload" && tables == nil:
+	case (verb == "reload" || verb == "resolve") && tables == nil:
 		return nil, fmt.Errorf(`%w: name the tables, as in {"tables": ["public.orders"]}`, httpapi.ErrBadRequest)
 	case verb == "reload":
 		return request, m.Reload(ctx, tables)
+	case verb == "resolve" && request.Answer != config.TruncateApply && request.Answer != config.TruncateIgnore:
+		return nil, fmt.Errorf(`%w: say "answer": "apply" or "ignore"`, httpapi.ErrBadRequest)
+	case verb == "resolve":
+		return request, m.Resolve(ctx, tables, request.Answer == config.TruncateApply)
 	}
-	return nil, fmt.Errorf("%w: the verbs are reload and verify", httpapi.ErrNotFound)
+	return nil, fmt.Errorf("%w: the verbs are reload, resolve and verify", httpapi.ErrNotFound)
 }

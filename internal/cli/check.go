@@ -63,12 +63,12 @@ func (p *process) checkAll(ctx context.Context) []*pipeline.Findings {
 	checks.Wait()
 	owners := map[[2]string]string{}
 	for i, m := range p.pipelines {
-		for _, name := range all[i].Names {
-			key := [2]string{replicaPath(m.config), name.String()}
+		for _, name := range slices.Concat(all[i].Names, all[i].Histories) {
+			key := [2]string{home(m.config), name.String()}
 			if owner := owners[key]; owner != "" {
 				all[i].Problems = append(all[i].Problems, &connector.Problem{
-					Cause:  fmt.Sprintf("the pipeline %s delivers %s to the same replica", owner, name),
-					Remedy: "give one of them another name with `as:`, or another replica",
+					Cause:  fmt.Sprintf("the pipeline %s delivers %s to the same destination", owner, name),
+					Remedy: "give one of them another name with `as:`, or another destination",
 				})
 			}
 			owners[key] = m.config.Name

@@ -22,7 +22,7 @@ func dropCommand(connectors Connectors) *cobra.Command {
 		Use:   "drop [SOURCE [DESTINATION]]",
 		Short: "Remove the slot and publication that Logwake made on the source",
 		Long: "Remove the slot and publication that Logwake made on the source.\n\n" +
-			"Give it what you gave run. The replica's tables stay, and the next run loads them again.",
+			"Give it what you gave run. The destination's tables stay, and the next run loads them again.",
 		RunE: action(func(ctx context.Context, args []string) error {
 			settings, err := s.load(args)
 			if err != nil {

@@ -34,7 +34,8 @@ type member struct {
 	*pipeline.Pipeline
 	config  *config.Pipeline
 	source  connector.Source
-	replica Replica
+	writer  connector.Writer
+	replica Replica // the writer, if it is one
 	catalog string
 }
 
@@ -59,7 +60,7 @@ func assemble(connectors Connectors, settings *config.Config, logFormat string, 
 
 	options := duck.Options{MemoryLimit: budget.duckDB, SpillDir: settings.Server.DataDir}
 	for _, entry := range settings.Pipelines {
-		if path := replicaPath(entry); path != duck.Memory {
+		if path := replicaPath(entry); path != duck.Memory && path != "" {
 			options.Files = append(options.Files, path)
 		}
 	}
@@ -70,51 +71,77 @@ func assemble(connectors Connectors, settings *config.Config, logFormat string, 
 	if settings.Alerts.Webhook != "" {
 		p.webhook = alert.NewWebhook(settings.Alerts.Webhook, p.logger)
 	}
-	host, _ := os.Hostname()
 	for _, entry := range settings.Pipelines {
-		path, logger := replicaPath(entry), p.logger
-		if len(settings.Pipelines) > 1 || logFormat == "json" {
-			logger = logger.With("pipeline", entry.Name)
-		}
-		m := &member{config: entry, replica: connectors.Replica(p.db, path, entry.Name, purpose == toLook && path != duck.Memory)}
-		var siblings []string
-		for _, other := range settings.Pipelines {
-			if other != entry {
-				siblings = append(siblings, other.Name)
-			}
-		}
-		m.source, err = connectors.Sources.Open(entry.From, connector.SourceOptions{
-			Pipeline: entry.Name, Siblings: siblings, Home: host + ":" + path, Slot: entry.Slot, Publication: entry.Publication,
-			Temporary: path == duck.Memory, Logger: logger,
-		})
+		m, err := p.assemblePipeline(entry, logFormat, purpose, budget)
 		if err != nil {
 			p.close()
 			return nil, wrongCall{p.redact(err)}
 		}
-		m.Pipeline = pipeline.New(entry, m.source, m.replica, pipeline.Options{
-			Once: purpose == toRunOnce, Temporary: path == duck.Memory, BatchBytes: budget.batch,
-			Source: config.Describe(entry.From), Destination: config.Describe(cmp.Or(entry.To, "memory:")), Logger: logger,
-			Notify: func(raised status.Alert) {
-				if raised.Message = settings.Redact(raised.Message); p.webhook != nil {
-					p.webhook.Send(entry.Name, raised)
-				}
-			},
-		})
 		p.pipelines = append(p.pipelines, m)
 	}
 	return p, nil
 }
 
+func (p *process) assemblePipeline(entry *config.Pipeline, logFormat string, purpose purpose, budget memoryBudget) (_ *member, err error) {
+	m, path, logger := &member{config: entry}, replicaPath(entry), p.logger
+	if len(p.config.Pipelines) > 1 || logFormat == "json" {
+		logger = logger.With("pipeline", entry.Name)
+	}
+	if path != "" {
+		m.replica = p.connectors.Replica(p.db, path, entry.Name, purpose == toLook && path != duck.Memory)
+		m.writer = m.replica
+	} else if m.writer, err = p.connectors.Destinations.Open(entry.To, connector.WriterOptions{Pipeline: entry.Name, Logger: logger}); err != nil {
+		return nil, err
+	}
+	var siblings []string
+	for _, other := range p.config.Pipelines {
+		if other != entry {
+			siblings = append(siblings, other.Name)
+		}
+	}
+	m.source, err = p.connectors.Sources.Open(entry.From, connector.SourceOptions{
+		Pipeline: entry.Name, Siblings: siblings, Home: home(entry), Slot: entry.Slot, Publication: entry.Publication,
+		Temporary: path == duck.Memory, Logger: logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.Pipeline = pipeline.New(entry, m.source, m.writer, pipeline.Options{
+		Once: purpose == toRunOnce, Temporary: path == duck.Memory, BatchBytes: budget.batch, DB: p.db, SpillDir: p.config.Server.DataDir,
+		Source: config.Describe(entry.From), Destination: config.Describe(cmp.Or(entry.To, "memory:")), Logger: logger,
+		Notify: func(raised status.Alert) {
+			if raised.Message = p.config.Redact(raised.Message); p.webhook != nil {
+				p.webhook.Send(entry.Name, raised)
+			}
+		},
+	})
+	return m, nil
+}
+
+// replicaPath returns where a pipeline's DuckDB replica is, or "" if it has another destination.
 func replicaPath(entry *config.Pipeline) string {
+	if entry.To == "" || entry.To == "memory:" {
+		return duck.Memory
+	}
 	if path, isFile := strings.CutPrefix(entry.To, "duckdb:"); isFile {
 		return path
 	}
-	return duck.Memory
+	return ""
+}
+
+// home names a pipeline's destination, in the same way for every process that delivers there.
+func home(entry *config.Pipeline) string {
+	if !entry.ToReplica() {
+		return config.Locate(entry.To)
+	}
+	host, _ := os.Hostname()
+	return host + ":" + cmp.Or(replicaPath(entry), entry.To)
 }
 
 func (p *process) close() {
 	for _, m := range p.pipelines {
-		m.replica.Close()
+		m.Close()
+		m.writer.Close()
 		m.source.Close()
 	}
 	p.db.Close()

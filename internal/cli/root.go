@@ -19,8 +19,9 @@ import (
 
 // Connectors are the systems that a binary is built with.
 type Connectors struct {
-	Sources connector.Sources
-	Replica func(db *duck.DB, path, pipeline string, readOnly bool) Replica
+	Sources      connector.Sources
+	Destinations connector.Destinations
+	Replica      func(db *duck.DB, path, pipeline string, readOnly bool) Replica
 }
 
 // Replica is a destination inside the process, which queries can read.
@@ -56,13 +57,13 @@ func action(work func(ctx context.Context, args []string) error) func(*cobra.Com
 func Run(args []string, connectors Connectors) int {
 	root := &cobra.Command{
 		Use:           "logwake",
-		Short:         "Keep a live SQL replica of a database",
+		Short:         "Keep a live copy of a database",
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetArgs(args)
 	root.AddCommand(
 		runCommand(connectors), checkCommand(connectors), dropCommand(connectors), demoCommand(connectors),
-		sqlCommand(connectors), statusCommand(), reloadCommand(), verifyCommand(), versionCommand(),
+		sqlCommand(connectors), statusCommand(), reloadCommand(), resolveCommand(), verifyCommand(), versionCommand(),
 	)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

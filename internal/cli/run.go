@@ -26,7 +26,8 @@ func runCommand(connectors Connectors) *cobra.Command {
 		Long: "Load the source's tables, follow its log, and answer SQL.\n\n" +
 			"With no destination it is a trial: the replica is in memory, and nothing stays on the source.\n" +
 			"With no arguments it reads " + defaultConfig + ".",
-		Example: "  logwake run postgres://cdc@db.example.com/shop replica.duckdb",
+		Example: "  logwake run postgres://cdc@db.example.com/shop replica.duckdb\n" +
+			"  logwake run postgres://cdc@db.example.com/shop mysql://loader@reports.example.com/shop",
 		RunE: action(func(ctx context.Context, args []string) error {
 			settings, err := s.load(args)
 			if err != nil {
@@ -71,6 +72,9 @@ func (p *process) run(ctx context.Context, logFormat string) error {
 		return err
 	}
 	for _, m := range p.pipelines {
+		if m.replica == nil {
+			continue
+		}
 		catalog, err := m.replica.Attach()
 		if err != nil {
 			return err

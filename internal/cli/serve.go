@@ -51,8 +51,9 @@ func (p *process) serve(ctx context.Context, listener net.Listener) (stop func()
 	var pipelines []query.Pipeline
 	running := map[string][]string{} // by replica
 	for _, m := range p.pipelines {
-		path := replicaPath(m.config)
-		pipelines, running[path] = append(pipelines, m), append(running[path], m.config.Name)
+		if path := replicaPath(m.config); path != "" {
+			pipelines, running[path] = append(pipelines, m), append(running[path], m.config.Name)
+		}
 	}
 	for path, names := range running {
 		others, err := stoppedPipelines(ctx, p.connectors, p.db, path, false, names)
@@ -73,7 +74,11 @@ func (p *process) serve(ctx context.Context, listener net.Listener) (stop func()
 			p.logger.Error("the HTTP server failed", "because", err)
 		}
 	}()
-	p.logger.Info("answering SQL", "http", listener.Addr())
+	if len(pipelines) > 0 {
+		p.logger.Info("answering SQL", "http", listener.Addr())
+	} else {
+		p.logger.Info("reporting status", "http", listener.Addr())
+	}
 	return func() {
 		_ = server.Close()
 		queries.Close()

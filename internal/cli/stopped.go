@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"logwake/internal/duck"
 	"logwake/internal/pipeline"
@@ -16,10 +17,13 @@ import (
 type stopped struct {
 	name, catalog string
 	tables        []status.Placed
+	through       time.Time
 }
 
 func (s stopped) Catalog() string         { return s.catalog }
 func (s stopped) Tables() []status.Placed { return s.tables }
+
+func (s stopped) Through() time.Time { return s.through }
 
 func (s stopped) AwaitFresh(context.Context) error {
 	return fmt.Errorf("the pipeline %s is not running", s.name)
@@ -43,12 +47,12 @@ func stoppedPipelines(ctx context.Context, connectors Connectors, db *duck.DB, p
 			continue
 		}
 		own := connectors.Replica(db, path, name, readOnly)
-		tables, err := pipeline.StoredTables(ctx, own)
+		tables, through, err := pipeline.StoredTables(ctx, own)
 		if own.Close(); err != nil {
 			return nil, err
 		}
 		if len(tables) > 0 {
-			pipelines = append(pipelines, stopped{name, catalog, tables})
+			pipelines = append(pipelines, stopped{name, catalog, tables, through})
 		}
 	}
 	return pipelines, nil

@@ -5,6 +5,7 @@ package config
 
 import (
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -41,7 +42,7 @@ type Pipeline struct {
 	Name string
 	// From is the source's URL, secrets included.
 	From string
-	// To is "duckdb:" and an absolute path, or "memory:", or empty for a trial.
+	// To is a server's URL, secrets included; "duckdb:" or "sqlite:" and an absolute path; "memory:"; or empty for a trial.
 	To       string
 	Enabled  bool
 	ReadyLag time.Duration
@@ -64,6 +65,9 @@ type Pipeline struct {
 	// Tables are in the file's order. Rule merges them.
 	Tables []TableEntry
 }
+
+// ToReplica reports whether the destination is inside the process.
+func (p *Pipeline) ToReplica() bool { return !slices.Contains(serverSchemes, schemeOf(p.To)) }
 
 // Load reads a file, and reports all of its mistakes together, one a line.
 // Relative paths in the file start from its folder.

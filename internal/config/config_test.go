@@ -139,7 +139,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		{shop + "    to:\n", ":4: the destination has no value"},
 		{shop + "    to: memory:\n", `:4: .*quotes`},
 		{shop + "    to: memory:\n    chunk_rows: 5\n", `:4: .*quotes`},
-		{shop + "    to: a.sqlite\n", ":4: the destination: write FILE.duckdb"},
+		{shop + "    to: a.csv\n", ":4: the destination: write FILE.duckdb"},
 		{shop + "    to: s3://bucket/a.duckdb\n", ":4: the destination: s3:// is not supported"},
 		{shop + "    slot: shop\n", ":2: .*trial on a temporary slot"},
 		{shop + "    slot: Shop-1\n", ":4: .*lower-case letters"},
@@ -159,8 +159,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		{shop + "    tables:\n      \"a b\".c:\n", ":5: .*single quotes"},
 		{shop + "    tables:\n      a.*: {as: b}\n", ":5: .*cannot be renamed"},
 		{shop + "    tables:\n      a: {mode: full}\n", ":5: .*use one of: cdc, off"},
-		{shop + "    tables:\n      a: {where: x}\n", `:5: unknown key "where"`},
-		{shop + "    tables:\n      a: {types: {b: double}}\n", ":5: .*text, varchar, blob"},
+		{shop + "    tables:\n      a: {deletes: sof}\n", ":5: .*soft"},
 		{shop + "    tables:\n      a.*: {mode: off}\n      a.b:\n", ":6: a wider pattern turns this table off"},
 		{shop + "server: {memory: 100MB}\n", ":4: .*at least 256MB"},
 		{shop + "server:\n  memory: 1,5GB\n", ":5: .*write a size"},
@@ -201,8 +200,8 @@ func TestAliasBombIsRefused(t *testing.T) {
 func TestWrongArguments(t *testing.T) {
 	_, err := FromArgs("replica.duckdb", "postgres://db/shop", nil)
 	assert.ErrorContains(t, err, "the source comes first")
-	_, err = FromArgs("mysql://db/shop", "", nil)
-	assert.EqualError(t, err, "the source: mysql:// is not supported here; write "+sourceForms)
+	_, err = FromArgs("oracle://db/shop", "", nil)
+	assert.EqualError(t, err, "the source: oracle:// is not supported here; write "+sourceForms)
 	_, err = FromArgs("postgres://db/shop", "", []string{""})
 	assert.EqualError(t, err, "a table pattern has no value")
 }

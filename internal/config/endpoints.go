@@ -3,15 +3,21 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
-var sourceSchemes = []string{"postgres", "postgresql"}
+var (
+	sourceSchemes = []string{"postgres", "postgresql"}
+	serverSchemes = []string{"postgres", "postgresql", "mysql", "mariadb", "mongodb", "mongodb+srv"}
+	// fileSchemes has the scheme that each ending of a file's name stands for.
+	fileSchemes = map[string]string{".duckdb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+)
 
 const (
 	sourceForms      = "postgres://USER:PASSWORD@HOST:PORT/DATABASE"
-	destinationForms = `FILE.duckdb, duckdb:FILE or "memory:"`
+	destinationForms = `FILE.duckdb, FILE.sqlite, duckdb:FILE, sqlite:FILE, "memory:", or a postgres://, mysql:// or mongodb:// URL`
 )
 
 // endpoint reads a URL with parse. Its errors never show the URL.
@@ -28,37 +34,43 @@ func (d *decoder) endpoint(role string, target *string, parse func(string) (stri
 }
 
 func (d *decoder) parseSource(text string) (string, error) {
-	if scheme := schemeOf(text); !slices.Contains(sourceSchemes, scheme) {
-		if _, err := d.parseDestination(text); err == nil {
-			return "", errors.New("this is a destination; the source comes first, as " + sourceForms)
-		}
-		return "", unsupported(text, sourceForms)
+	if slices.Contains(sourceSchemes, schemeOf(text)) {
+		return d.parseServer(text)
 	}
-	source, err := parseAddress(text)
+	if _, err := d.parseDestination(text); err == nil {
+		return "", errors.New("this can only be a destination; the source comes first, as " + sourceForms)
+	}
+	return "", unsupported(text, sourceForms)
+}
+
+func (d *decoder) parseServer(text string) (string, error) {
+	server, err := parseAddress(text)
 	if err != nil {
 		return "", err
 	}
-	d.secrets.addEscaped(source.password)
-	for name, value := range source.parameters() {
+	d.secrets.addEscaped(server.password)
+	for name, value := range server.parameters() {
 		if secretParameter.MatchString(name) {
 			d.secrets.addEscaped(value)
 		}
 	}
-	return source.String(), nil
+	return server.String(), nil
 }
 
 func (d *decoder) parseDestination(text string) (string, error) {
-	switch scheme := schemeOf(text); {
+	switch scheme, ending := schemeOf(text), strings.ToLower(filepath.Ext(text)); {
 	case strings.EqualFold(text, "memory:"):
 		return "memory:", nil
-	case scheme == "duckdb":
-		path := strings.TrimPrefix(text[len("duckdb:"):], "//")
+	case slices.Contains(serverSchemes, scheme):
+		return d.parseServer(text)
+	case fileSchemes["."+scheme] != "":
+		path := strings.TrimPrefix(text[len(scheme)+1:], "//")
 		if path == "" || path == ":memory:" || strings.HasSuffix(path, "/") {
-			return "", errors.New(`name a file after "duckdb:", or write "memory:"`)
+			return "", fmt.Errorf(`name a file after "%s:", or write "memory:"`, scheme)
 		}
-		return "duckdb:" + d.path(path), nil
-	case scheme == "" && strings.HasSuffix(strings.ToLower(text), ".duckdb"):
-		return "duckdb:" + d.path(text), nil
+		return fileSchemes["."+scheme] + ":" + d.path(path), nil
+	case scheme == "" && fileSchemes[ending] != "":
+		return fileSchemes[ending] + ":" + d.path(text), nil
 	}
 	return "", unsupported(text, destinationForms)
 }

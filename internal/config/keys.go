@@ -3,13 +3,10 @@ package config
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-
-	"logwake/internal/change"
 )
 
 const (
@@ -20,7 +17,6 @@ const (
 var (
 	pipelineName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 	slotName     = regexp.MustCompile(`^[a-z0-9_]+$`)
-	columnKinds  = map[string]change.Kind{"text": change.Text, "varchar": change.Text, "blob": change.Bytes}
 )
 
 func (d *decoder) decode(root *node) (*Config, error) {
@@ -161,83 +157,4 @@ func parsePublication(name string) (string, error) {
 		return "", errors.New("PostgreSQL allows up to 63 bytes")
 	}
 	return name, nil
-}
-
-// tables reads patterns with their settings, or a plain list of patterns.
-func (d *decoder) tables(f field, p *Pipeline) {
-	if f.value.shape != scalar && len(f.value.fields)+len(f.value.items) == 0 {
-		d.add(f.line, "tables is empty: name some, or leave the key out to take them all")
-		return
-	}
-	add := func(written field, settings *node) {
-		d.value(func(text string) error {
-			parsed, err := parsePattern(text)
-			if err == nil {
-				entry := TableEntry{Pattern: text, Line: written.line, parsed: parsed}
-				d.section(field{"table " + quote(written.value.text), written.line, settings}, d.tableKeys(&entry))
-				p.Tables = append(p.Tables, entry)
-			}
-			return err
-		})(field{"a table pattern", written.line, written.value})
-	}
-	if f.value.shape != mapping {
-		each(func(item field) { add(item, &node{}) })(f)
-	}
-	for _, entry := range f.value.fields {
-		add(field{line: entry.line, value: scalarOf(entry.key)}, entry.value)
-	}
-	d.checkNamedTablesAreOn(p)
-}
-
-// checkNamedTablesAreOn reports a table that is named in full, yet inherits `mode: off`.
-func (d *decoder) checkNamedTablesAreOn(p *Pipeline) {
-	if !slices.ContainsFunc(p.Tables, func(e TableEntry) bool { return e.Off }) {
-		return
-	}
-	for _, entry := range p.Tables {
-		if entry.hasMode || !entry.Exact() || entry.parsed.schema == nil {
-			continue
-		}
-		if _, selected := p.Rule(change.TableName{Schema: entry.parsed.schema[0], Name: entry.parsed.name[0]}); !selected {
-			d.add(entry.Line, `a wider pattern turns this table off: give it "mode: cdc" or "mode: off"`)
-		}
-	}
-}
-
-func (d *decoder) tableKeys(e *TableEntry) keys {
-	return keys{
-		"mode": d.value(func(text string) (err error) {
-			if e.hasMode, e.Off = true, isOff(text); !e.Off {
-				_, err = oneOf("cdc", "off")(text)
-			}
-			return err
-		}),
-		"as": d.value(func(text string) error {
-			name, err := parsePattern(text)
-			switch {
-			case err != nil:
-				return err
-			case !name.exact():
-				return errors.New("a name at the destination has no wildcard")
-			case !e.Exact():
-				return errors.New("a pattern with a wildcard cannot be renamed; give the table an entry of its own")
-			}
-			e.as = change.TableName{Schema: strings.Join(name.schema, ""), Name: name.name[0]}
-			return nil
-		}),
-		"exclude": each(d.value(func(column string) error {
-			e.Exclude = append(e.Exclude, column)
-			return nil
-		})),
-		"types": func(f field) {
-			e.Types = map[string]change.Kind{}
-			for _, column := range d.entries(f) {
-				d.value(func(text string) error {
-					name, err := oneOf("text", "varchar", "blob")(text)
-					e.Types[column.key] = columnKinds[name]
-					return err
-				})(field{"the type of " + quote(column.key), column.line, column.value})
-			}
-		},
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"logwake/internal/change"
 )
@@ -15,11 +16,13 @@ type TableEntry struct {
 	Line    int
 	Off     bool
 	Exclude []string
-	Types   map[string]change.Kind
+	// Types has DuckDB type names, by column.
+	Types map[string]string
 
-	parsed  pattern
-	hasMode bool
-	as      change.TableName // an empty part keeps the source's
+	parsed   pattern
+	hasMode  bool
+	as       change.TableName   // an empty part keeps the source's
+	policies []func(*TableRule) // one for each other key that is set
 }
 
 // Matches reports whether the entry's pattern covers a table. Case counts.
@@ -33,10 +36,42 @@ func (e *TableEntry) Exact() bool { return e.parsed.exact() }
 // TableRule is what a pipeline's entries, merged, say about one table.
 type TableRule struct {
 	// As is the table's name at the destination.
-	As      change.TableName
+	As change.TableName
+	// Renamed says that an entry gives that name.
+	Renamed bool
 	Exclude []string
-	Types   map[string]change.Kind
+	Types   map[string]string
+	// Key is empty for the source's key.
+	Key   []string
+	Where string
+
+	Deletes       string
+	DeletedColumn string
+	Truncate      string
+	History       History
 }
+
+// History says whether a table's changes are kept too.
+type History struct {
+	On bool
+	// Keep is zero for ever.
+	Keep time.Duration
+	Only bool
+}
+
+// The values of TableRule.Deletes.
+const (
+	DeletesHard = "hard"
+	DeletesSoft = "soft"
+	DeletesSkip = "skip"
+)
+
+// The values of TableRule.Truncate.
+const (
+	TruncateApply  = "apply"
+	TruncateAsk    = "ask"
+	TruncateIgnore = "ignore"
+)
 
 // Rule merges the entries that match a table: the most exact wins for each key, the later of two
 // equals, and every exclusion applies. Where no entry asks for any table, all are selected that
@@ -45,20 +80,28 @@ func (p *Pipeline) Rule(name change.TableName) (rule TableRule, selected bool) {
 	matching := slices.DeleteFunc(slices.Clone(p.Tables), func(e TableEntry) bool { return !e.Matches(name) })
 	slices.SortStableFunc(matching, func(a, b TableEntry) int { return a.parsed.compare(b.parsed) })
 
-	rule.As = name
+	rule = TableRule{As: name, Deletes: DeletesHard, DeletedColumn: "_deleted"}
 	selected = len(matching) > 0 || !slices.ContainsFunc(p.Tables, func(e TableEntry) bool { return !e.Off })
 	for _, entry := range matching {
 		if entry.hasMode {
 			selected = !entry.Off
 		}
 		if entry.as.Name != "" {
-			rule.As = change.TableName{Schema: cmp.Or(entry.as.Schema, name.Schema), Name: entry.as.Name}
+			rule.As, rule.Renamed = change.TableName{Schema: cmp.Or(entry.as.Schema, name.Schema), Name: entry.as.Name}, true
+		}
+		for _, set := range entry.policies {
+			set(&rule)
 		}
 		rule.Exclude = append(rule.Exclude, entry.Exclude...)
 		if rule.Types == nil {
 			rule.Types = maps.Clone(entry.Types)
 		} else {
 			maps.Copy(rule.Types, entry.Types)
+		}
+	}
+	if rule.Truncate == "" {
+		if rule.Truncate = TruncateAsk; p.ToReplica() || rule.History.Only {
+			rule.Truncate = TruncateApply
 		}
 	}
 	slices.Sort(rule.Exclude)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -67,13 +68,33 @@ func TestEntriesMerge(t *testing.T) {
 	assert.Equal(t, TableRule{
 		As:      table("sales", "all_orders"),
 		Exclude: []string{"007", "card", "no"},
-		Types:   map[string]change.Kind{"a": change.Bytes, "b": change.Text},
+		Types:   map[string]string{"a": "BLOB", "b": "varchar"},
+		Renamed: true, Deletes: DeletesHard, DeletedColumn: "_deleted", Truncate: TruncateApply,
 	}, rule)
 	rule, _ = p.Rule(table("old", "orders"))
 	assert.Equal(t, TableRule{
 		As:      table("old", "renamed"),
 		Exclude: []string{"card"},
-		Types:   map[string]change.Kind{"a": change.Text, "b": change.Text},
+		Types:   map[string]string{"a": "text", "b": "varchar"},
+		Renamed: true, Deletes: DeletesHard, DeletedColumn: "_deleted", Truncate: TruncateApply,
 	}, rule)
 	assert.Equal(t, 6, p.Tables[1].Line)
+}
+
+func TestPoliciesMerge(t *testing.T) {
+	p := mustLoad(t, shop+`    to: mysql://loader@reports/shop
+    tables:
+      "*": {deletes: Soft, deleted_column: gone, history: {keep: 30d}, key: [a, b]}
+      orders: {deletes: hard, history: false, truncate: ignore, key: code, where: "region = 'EU'"}
+      audit: {history: {only: true}}
+`).Pipelines[0]
+	for name, want := range map[string]TableRule{
+		"users":  {Deletes: DeletesSoft, Truncate: TruncateAsk, Key: []string{"a", "b"}, History: History{On: true, Keep: 30 * 24 * time.Hour}},
+		"orders": {Deletes: DeletesHard, Truncate: TruncateIgnore, Key: []string{"code"}, Where: "region = 'EU'"},
+		"audit":  {Deletes: DeletesSoft, Truncate: TruncateApply, Key: []string{"a", "b"}, History: History{On: true, Only: true}},
+	} {
+		rule, _ := p.Rule(table("public", name))
+		want.As, want.DeletedColumn = table("public", name), "gone"
+		assert.Equal(t, want, rule)
+	}
 }

@@ -78,10 +78,18 @@ func Describe(url string) string {
 		a.password, a.query = "", ""
 		return a.String()
 	}
-	if schemeOf(url) == "duckdb" {
+	if fileSchemes["."+schemeOf(url)] != "" {
 		return url
 	}
 	return cutAtPassword(url)
+}
+
+// Locate is Describe without the user, and so is the same for every process that reaches a destination.
+func Locate(url string) string {
+	if a, err := parseAddress(url); err == nil {
+		return strings.ToLower(a.hosts) + a.path
+	}
+	return url
 }
 
 func schemeOf(text string) string {

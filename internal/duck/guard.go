@@ -23,6 +23,10 @@ type Statement struct {
 	// The caller must refuse a name that is not a table: DuckDB would try it as a file, and a
 	// view hides what it reads.
 	Tables [][]string
+	// Names has every part of every column reference, and Functions each function that is called, folded.
+	Names, Functions []string
+	// Star says that the query has a * or COLUMNS somewhere, which stands for columns that it does not name.
+	Star bool
 
 	explain string // the EXPLAIN clause, if any
 	query   string // has no terminator, so that it can be a subquery
@@ -33,8 +37,8 @@ type Statement struct {
 // A read-only transaction on a locked-down instance is not enough: there, a COPY inside a CTE can
 // overwrite the WAL, json_execute_serialized_sql can commit, and read_blob can read the database.
 func (s *Sandbox) Parse(sql string, maxNesting int) (*Statement, error) {
-	if !utf8.ValidString(sql) || strings.ContainsRune(sql, 0) {
-		return nil, fmt.Errorf("%w: the text must be UTF-8 with no NUL byte", ErrMalformed)
+	if err := checkText(sql); err != nil {
+		return nil, err
 	}
 	statement, err := s.split(sql, maxNesting)
 	if err != nil {
@@ -53,7 +57,15 @@ func (s *Sandbox) Parse(sql string, maxNesting int) (*Statement, error) {
 	}
 	slices.SortFunc(inspector.tables, slices.Compare)
 	statement.Tables = slices.CompactFunc(inspector.tables, slices.Equal)
+	statement.Names, statement.Functions, statement.Star = inspector.names, inspector.functions, inspector.star
 	return statement, nil
+}
+
+func checkText(sql string) error {
+	if !utf8.ValidString(sql) || strings.ContainsRune(sql, 0) {
+		return fmt.Errorf("%w: the text must be UTF-8 with no NUL byte", ErrMalformed)
+	}
+	return nil
 }
 
 // explainClause matches lower-case tokens that are each followed by a space.
@@ -117,15 +129,20 @@ func (s *Sandbox) tokens(sql string) ([]token, error) {
 func nesting(tokens []token) (deepest int) {
 	depth := 0
 	for _, token := range tokens {
-		switch token.word {
-		case "(", "[", "{":
-			depth++
-			deepest = max(deepest, depth)
-		case ")", "]", "}":
-			depth--
-		}
+		depth += nestingStep(token)
+		deepest = max(deepest, depth)
 	}
 	return deepest
+}
+
+func nestingStep(t token) int {
+	switch t.word {
+	case "(", "[", "{":
+		return 1
+	case ")", "]", "}":
+		return -1
+	}
+	return 0
 }
 
 func (s *Sandbox) syntaxTree(query string) (any, error) {

@@ -29,8 +29,10 @@ type syntaxNode = map[string]any
 // inspector walks every part of a syntax tree, known to it or not, so that nothing can hide in a
 // clause that a later DuckDB adds.
 type inspector struct {
-	storedMacros []string
-	tables       [][]string
+	storedMacros     []string
+	tables           [][]string
+	names, functions []string
+	star             bool
 }
 
 // visit inspects a part of the tree in which ctes, a list of quoted and folded names, are in scope.
@@ -95,8 +97,15 @@ func (in *inspector) check(node syntaxNode, ctes []string) error {
 		if form := node["show_type"]; node["query"] == nil && form != "SHOW_SPECIAL" && form != "SHOW_FROM" {
 			in.tables = append(in.tables, qualifiedName(node))
 		}
+	case kind == "COLUMN_REF":
+		for _, part := range member[[]any](node, "column_names") {
+			in.names = append(in.names, FoldName(fmt.Sprint(part)))
+		}
+	case kind == "STAR":
+		in.star = true
 	case node["function_name"] != nil:
 		name := functionName(node)
+		in.functions = append(in.functions, name)
 		if slices.Contains(refusedFunctions, name) {
 			return fmt.Errorf("%w: the function %s is not available", ErrRefused, name)
 		}

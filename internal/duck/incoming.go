@@ -29,6 +29,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/cdata"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"logwake/internal/change"
 )
 
 // Incoming is the name under which RunWith's statement finds its rows.
@@ -40,10 +42,16 @@ const incomingFunction = "logwake_incoming"
 // IncomingColumn returns the name of Incoming's column at an index.
 func IncomingColumn(i int) string { return "c" + strconv.Itoa(i) }
 
+// IncomingAs returns the expression for that column, as the given type.
+func IncomingAs(i int, t change.Type) string {
+	return Incoming + "." + IncomingColumn(i) + "::" + TypeName(t)
+}
+
 // incoming is the rows of one RunWith, as chunks that share the Arrow buffers.
 type incoming struct {
 	chunks  []mapping.DataChunk
 	rows    int64
+	serial  bool
 	claimed atomic.Int64 // chunks that some thread has taken on
 }
 
@@ -56,7 +64,10 @@ type stretch struct{ next, end int64 }
 //
 // DuckDB's appender would copy the rows first, and spins on a core while another does the work.
 func (c *Conn) RunWith(sql string, batches ...arrow.RecordBatch) error {
-	in := &incoming{}
+	return c.withIncoming(sql, &incoming{}, c.runOnce, batches...)
+}
+
+func (c *Conn) withIncoming(sql string, in *incoming, run func(sql string) error, batches ...arrow.RecordBatch) error {
 	defer func() {
 		for i := range in.chunks {
 			mapping.DestroyDataChunk(&in.chunks[i])
@@ -74,7 +85,7 @@ func (c *Conn) RunWith(sql string, batches ...arrow.RecordBatch) error {
 	}
 	handle := cgo.NewHandle(in)
 	defer handle.Delete()
-	return c.runOnce(fmt.Sprintf("WITH %s AS NOT MATERIALIZED (FROM %s(%d)) %s", Incoming, incomingFunction, handle, sql))
+	return run(fmt.Sprintf("WITH %s AS NOT MATERIALIZED (FROM %s(%d)) %s", Incoming, incomingFunction, handle, sql))
 }
 
 // convert adds a batch to in, in chunks of DuckDB's own size.
@@ -167,7 +178,11 @@ func logwakeBindIncoming(pointer unsafe.Pointer) {
 func logwakeInitIncoming(pointer unsafe.Pointer) {
 	info := mapping.InitInfo{Ptr: pointer}
 	in := (*cgo.Handle)(mapping.InitGetBindData(info)).Value().(*incoming)
-	mapping.InitSetMaxThreads(info, mapping.IdxT(min(max(in.rows/rowGroup, 1), int64(runtime.GOMAXPROCS(0)))))
+	threads := min(max(in.rows/rowGroup, 1), int64(runtime.GOMAXPROCS(0)))
+	if in.serial {
+		threads = 1
+	}
+	mapping.InitSetMaxThreads(info, mapping.IdxT(threads))
 }
 
 //export logwakeInitThread

@@ -29,6 +29,9 @@ func (db *DB) Sandbox() (*Sandbox, error) {
 	return &Sandbox{db: db, conn: conn}, nil
 }
 
+// Conn returns the connection, for statements built around SQL that Parse has passed.
+func (s *Sandbox) Conn() *Conn { return s.conn }
+
 // Close closes the connection. Its Rows must be closed first.
 func (s *Sandbox) Close() { s.conn.Close() }
 

@@ -64,6 +64,9 @@ func (b *board) sortedAlerts() []status.Alert {
 // conditions returns the alerts that should be in force. It is called with the board's lock held.
 func (p *Pipeline) conditions() map[alertKey]status.Alert {
 	b, due := p.board, map[alertKey]status.Alert{}
+	if b.state == status.Standby {
+		return due // they are the other process's to raise
+	}
 	raise := func(kind, table string, level status.Level, format string, args ...any) {
 		due[alertKey{kind, table}] = status.Alert{Level: level, Message: fmt.Sprintf(format, args...)}
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"logwake/internal/change"
 	"logwake/internal/status"
 )
@@ -32,6 +34,7 @@ type board struct {
 	loaded  map[change.TableName]int64 // rows since the tables were last shown
 
 	position       change.Position // empty until the log has been heard
+	through        time.Time       // as stored
 	catalogChecked time.Time
 	changes        int64
 	lag            lagClock
@@ -81,8 +84,17 @@ func (b *board) setState(state status.PipelineState, failure error) {
 
 func describe(t *table) status.Placed {
 	shown := status.Placed{At: t.As, Table: status.Table{Name: t.Name.String(), State: t.state(), Notes: t.notes, Verified: t.Verified}}
-	if t.As != t.Name && t.As != (change.TableName{}) {
+	if t.As != t.Name && t.As != (change.TableName{Name: t.Name.Name}) && t.As != (change.TableName{}) {
 		shown.As = t.As.String()
+	}
+	if t.History != nil {
+		shown.History = t.History.describe(t.Policy)
+	}
+	if t.Surplus {
+		shown.Notes = append(slices.Clip(shown.Notes), "the copy keeps rows that the source no longer has, as it was told to")
+	}
+	if t.Repeated > 0 {
+		shown.Notes = append(slices.Clip(shown.Notes), "its last load found rows that share a `key`, and left out "+humanize.Comma(t.Repeated))
 	}
 	switch l := t.Load; {
 	case t.Retired != "":
@@ -124,7 +136,7 @@ func (b *board) show(st *state, early bool) {
 			}
 			index[t.Name], tables = len(tables), append(tables, shown)
 		}
-		b.tables, b.index, b.retired = tables, index, retired
+		b.tables, b.index, b.retired, b.through = tables, index, retired, st.header.Through
 		clear(b.loaded)
 	})
 	for _, name := range turnedLive {

@@ -79,19 +79,28 @@ func (s *session) checkCatalog(ctx context.Context) error {
 func (s *session) reconcile(ctx context.Context, c *choice) error {
 	t := s.tables[c.table.Name]
 	if t == nil {
-		t = &table{Name: c.table.Name, Load: &load{}}
+		t = &table{Name: c.table.Name, Asked: c.asked, As: c.as, Policy: c.policy, Load: &load{}, dirty: true}
 		s.tables[t.Name] = t
 	}
 	s.takeNotes(t, c)
 	if t.As != c.as || t.Asked != c.asked {
 		s.reload(t, "its name at the destination changed")
-		t.Asked, t.As, t.Copy = c.asked, c.as, nil
+		t.Asked, t.As, t.dirty = c.asked, c.as, true
+		t.leaveCopy()
 	}
 	t.rememberExclusions(c)
 	if obstacle := c.obstacle(); obstacle != nil {
 		s.hold(t, heldByCatalog, obstacle)
 		return nil
 	}
+	if !reflect.DeepEqual(t.Policy, c.policy) {
+		s.reload(t, "its settings changed")
+		if t.Copy != nil && t.Copy.Name != s.copyName(c.as, c.policy) {
+			t.Copy = nil
+		}
+		t.Policy, t.shape, t.dirty = c.policy, nil, true
+	}
+	s.answerByConfig(t)
 
 	before, now := t.Source, c.table
 	sameColumns := before != nil && before.ID == now.ID && reflect.DeepEqual(before.Columns, now.Columns)
@@ -103,7 +112,8 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 		t.Hold.Kind == heldByPolicy && s.config.OnSchemaChange == config.SchemaFollow:
 		s.reload(t, "what held it has changed")
 	}
-	if sameColumns && before.Name == now.Name && slices.Equal(before.Key, now.Key) && bytes.Equal(before.Native, now.Native) {
+	if sameColumns && before.Name == now.Name && slices.Equal(before.Key, now.Key) && slices.Equal(before.Watched, now.Watched) &&
+		bytes.Equal(before.Native, now.Native) {
 		return nil
 	}
 	t.dirty, t.misfits = true, 0
@@ -112,6 +122,24 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 	}
 	t.Source = now
 	return nil
+}
+
+// leaveCopy forgets the destination's tables, which stay as they are.
+func (t *table) leaveCopy() {
+	t.Copy, t.History, t.Linked, t.Foreign, t.Surplus, t.Answer = nil, nil, nil, false, false, ""
+	t.Scrap, t.claimed = false, false
+	if t.asking() {
+		t.Hold, t.Load = nil, &load{}
+	}
+}
+
+// reviewPlaces holds the live tables that their users have changed so that they no longer fit.
+func (s *session) reviewPlaces(ctx context.Context) error {
+	if s.traits.Private {
+		return nil
+	}
+	_, err := s.claimFor(ctx, slices.DeleteFunc(s.sorted(), func(t *table) bool { return !t.Following }))
+	return err
 }
 
 func (t *table) rememberExclusions(c *choice) {
@@ -134,7 +162,7 @@ func (s *session) takeNotes(t *table, c *choice) {
 			}
 		}
 	}
-	t.listing, t.notes = c.listing, notes
+	t.listing, t.rule, t.notes = c.listing, c.rule, notes
 }
 
 // noticeDepartures deals with the tables that are no longer chosen.
@@ -160,7 +188,8 @@ func (s *session) noticeDepartures(listings []*connector.Listing, choices []*cho
 			s.retire(t, "it was dropped or renamed at the source")
 		}
 		if t.As != (change.TableName{}) && inUse[s.fold(t.As)] {
-			t.As, t.Copy, t.dirty = change.TableName{}, nil, true
+			t.As, t.dirty = change.TableName{}, true
+			t.leaveCopy()
 		}
 	}
 }

@@ -17,14 +17,16 @@ import (
 type Findings struct {
 	// Problems has every problem found. Any Blocker or Stop means that the pipeline must not be run.
 	Problems []*connector.Problem
-	// Names has the tables that can be copied, in the form by which the destination tells names apart.
-	Names []change.TableName
-	// Unreachable is set when a pipeline that has run before cannot reach its source. It can still
-	// serve its tables, and wait.
+	// Names has the tables that can be copied, and Histories their histories, in the form by which the destination tells names apart.
+	Names, Histories []change.TableName
+	// Unreachable is set when a pipeline that has run before cannot reach one of its ends. It can wait.
 	Unreachable error
 }
 
 func (f *Findings) add(err error) {
+	if err == nil {
+		return
+	}
 	problem, ok := errors.AsType[*connector.Problem](err)
 	if !ok {
 		problem = &connector.Problem{Cause: err.Error()}
@@ -35,18 +37,24 @@ func (f *Findings) add(err error) {
 // Check finds everything that stands in the pipeline's way, and changes nothing at either end.
 func (p *Pipeline) Check(ctx context.Context) *Findings {
 	findings := &Findings{}
-	st, err := readState(ctx, p.writer.State)
-	readable := err == nil
-	if !readable {
-		findings.add(err)
+	defer p.writer.Close()
+	st, unreadable := readState(ctx, p.writer.State)
+	if unreadable != nil {
 		st = &state{tables: map[change.TableName]*table{}}
 	}
 	p.board.showTables(st)
+	p.started = st.begun()
 	if !p.config.Enabled {
+		findings.add(unreadable)
 		return findings
 	}
 
-	listings, problems, err := p.survey(ctx, st)
+	listings, problems, err := p.survey(ctx, st, unreadable == nil)
+	if unreadable != nil && !errors.As(unreadable, new(*connector.Problem)) && err == nil && p.retainsLog(ctx) {
+		p.started, findings.Unreachable = true, unreadable
+		return findings
+	}
+	findings.add(unreadable)
 	if _, isProblem := errors.AsType[*connector.Problem](err); err != nil && !isProblem && st.begun() {
 		findings.Unreachable = err
 		return findings
@@ -56,15 +64,15 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 	}
 	choices := p.choose(listings, st)
 	findings.Problems = slices.Concat(findings.Problems, problems, p.checkEntries(listings, choices, st))
-	if readable {
-		if err := p.checkClaims(ctx, choices); err != nil {
-			findings.add(err)
-		}
+	if unreadable == nil {
+		findings.add(p.checkPlaces(ctx, choices, st))
 	}
 	findings.Problems = append(findings.Problems, tableProblems(choices, st)...)
 	for _, c := range choices {
 		if c.obstacle() == nil {
-			findings.Names = append(findings.Names, p.fold(c.as))
+			if findings.Names = append(findings.Names, p.fold(c.as)); c.policy.History {
+				findings.Histories = append(findings.Histories, p.fold(p.historyName(c.as)))
+			}
 		}
 	}
 	if len(findings.Names) == 0 && !st.begun() && !slices.ContainsFunc(findings.Problems, (*connector.Problem).Blocks) {
@@ -87,8 +95,11 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 	return findings
 }
 
-func (p *Pipeline) survey(ctx context.Context, st *state) ([]*connector.Listing, []*connector.Problem, error) {
-	_, problems, err := p.plan(ctx, st)
+func (p *Pipeline) survey(ctx context.Context, st *state, readable bool) ([]*connector.Listing, []*connector.Problem, error) {
+	header, problems, err := p.plan(ctx, st)
+	if err == nil && readable {
+		err = p.compareEnds(ctx, header)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -106,21 +117,48 @@ func (p *Pipeline) plan(ctx context.Context, st *state) (header, []*connector.Pr
 		return header{}, nil, connector.DifferentSource(was, identity)
 	}
 	handle, problems, err := p.source.Plan(ctx, st.header.Handle)
-	return header{Version: stateVersion, Identity: identity, Handle: handle}, problems, err
+	return header{Version: stateVersion, Identity: identity, Handle: handle, Through: st.header.Through}, problems, err
 }
 
-func (p *Pipeline) checkClaims(ctx context.Context, choices []*choice) error {
-	names := make([]change.TableName, len(choices))
+// retainsLog tells, while the destination cannot, whether the pipeline has run before.
+func (p *Pipeline) retainsLog(ctx context.Context) bool {
+	measured, err := p.source.Measure(ctx)
+	return err == nil && measured.Retained > 0
+}
+
+func (p *Pipeline) compareEnds(ctx context.Context, source header) error {
+	identity, err := p.writer.Identity(ctx)
+	p.sameDatabase = identity == source.Identity
+	return err
+}
+
+// checkPlaces adds to the choices what stands in their way at the destination.
+func (p *Pipeline) checkPlaces(ctx context.Context, choices []*choice, st *state) error {
+	choices = slices.DeleteFunc(slices.Clone(choices), func(c *choice) bool {
+		return len(c.shape.Out.Columns) == 0 || slices.ContainsFunc(c.problems, func(problem *connector.Problem) bool { return problem.InConfig })
+	})
+	placings := make([]*placing, len(choices))
 	for i, c := range choices {
-		names[i] = c.as
+		t := st.tables[c.table.Name]
+		placings[i] = p.place(c.shape.Out, c.as, c.policy)
+		placings[i].loaded = t != nil && t.Copy != nil && t.Copy.Name == placings[i].copy.Name
 	}
-	refused, err := p.writer.Claim(ctx, names, true)
-	for _, c := range choices {
-		if problem := refused[c.as]; problem != nil {
-			c.problems = append(c.problems, problem)
+	if err := p.claim(ctx, placings, true); err != nil {
+		return err
+	}
+	for i, c := range choices {
+		pl := placings[i]
+		if c.problems = append(c.problems, pl.problems...); pl.loaded || !pl.copyPlace.Foreign || c.policy.Skip ||
+			c.rule.Truncate == config.TruncateIgnore || c.obstacle() != nil {
+			continue
+		}
+		if occupied, err := p.hasRows(ctx, pl.copy); err != nil {
+			return err
+		} else if occupied {
+			c.report(connector.Warning, "its table at the destination has rows already; if the source lacks any, it is held until you say whether they go", "")
 		}
 	}
-	return err
+	return nil
 }
 
 // tableProblems names the tables in their problems, and states a problem that many share once.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"logwake/internal/change"
+	"logwake/internal/config"
 	"logwake/internal/connector"
 	"logwake/internal/status"
 )
@@ -15,6 +16,7 @@ import (
 type request struct {
 	tables         []change.TableName
 	verify, repair bool
+	answer         string // to a question, if this is one
 	done           chan struct{}
 	refusal        error
 }
@@ -47,6 +49,18 @@ func (p *Pipeline) Reload(ctx context.Context, names []change.TableName) error {
 	return r.refusal
 }
 
+// Resolve answers the question that holds some tables: whether rows that the source no longer has are to go.
+func (p *Pipeline) Resolve(ctx context.Context, names []change.TableName, apply bool) error {
+	r := &request{tables: names, answer: config.TruncateIgnore}
+	if apply {
+		r.answer = config.TruncateApply
+	}
+	if err := p.ask(ctx, r); err != nil {
+		return err
+	}
+	return r.refusal
+}
+
 // Verify compares tables with the source by value, and returns when all are done.
 func (p *Pipeline) Verify(ctx context.Context, names []change.TableName, repair bool) ([]status.Verification, error) {
 	asked := time.Now()
@@ -71,6 +85,9 @@ func (p *Pipeline) Verify(ctx context.Context, names []change.TableName, repair 
 }
 
 func (p *Pipeline) ask(ctx context.Context, r *request) error {
+	if p.board.isStandby() {
+		return &connector.Problem{Cause: "this process is a standby", Remedy: "ask the one that is running the pipeline, with --server"}
+	}
 	r.done = make(chan struct{})
 	p.board.enqueue(r)
 	defer p.board.dequeue(r)
@@ -92,10 +109,14 @@ func (s *session) serve(ctx context.Context, requests []*request) error {
 			case t == nil || t.Retired != "":
 			case r.verify:
 				s.beginVerify(t, r.repair)
+			case r.answer != "" && t.asking():
+				s.answer(t, r.answer)
+			case r.answer != "":
+				r.refusal = &connector.Problem{Cause: fmt.Sprintf("%s is not held by a truncate or by rows that the source lacks: it is %s", name, t.state())}
 			case t.Following:
 				s.abandonLoad(t)
 				t.Load = &load{Reason: "it was asked for"}
-			case t.Hold != nil && t.Hold.Kind == heldByCatalog:
+			case t.Hold != nil && t.Hold.Kind == heldByCatalog, t.asking():
 				r.refusal = &connector.Problem{Cause: fmt.Sprintf("%s cannot be reloaded yet: %s", name, t.Hold.Cause), Remedy: t.Hold.Remedy}
 			default:
 				t.misfits = 0
@@ -138,21 +159,4 @@ func (s *session) scheduleVerify() {
 	if len(due) > 0 {
 		s.beginVerify(slices.MinFunc(due, func(a, b *table) int { return a.Checked.Compare(b.Checked) }), s.config.Verify.Repair)
 	}
-}
-
-// compare ends a verification. The stage and the copy stand at the same position, so any difference is real.
-func (s *session) compare(ctx context.Context, tx connector.Tx, t *table) error {
-	l := t.Load
-	if l.Repair {
-		// The copy must be able to hold whatever the stage does.
-		empty := change.NewRowBuilder(l.Stage.Columns).Finish()
-		if wider := t.Copy.WidenFor(empty, t.Copy.AllColumns()); wider != t.Copy {
-			if err := s.alter(ctx, t, wider, nil); err != nil {
-				return err
-			}
-		}
-	}
-	difference, err := tx.Compare(ctx, t.Copy, l.Repair)
-	t.Verified = &status.Verification{Table: t.Name.String(), At: time.Now(), Difference: difference, Repaired: l.Repair && !difference.None()}
-	return err
 }

@@ -21,6 +21,11 @@ func (p *Pipeline) Drop(ctx context.Context) (dropped []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if st.header.Handle != "" {
+		if err := p.lead(ctx, false); err != nil {
+			return nil, err
+		}
+	}
 	_, _, err = p.plan(ctx, st)
 	if problem, ok := errors.AsType[*connector.Problem](err); ok && problem.Severity == connector.Stop {
 		p.logger.Warn("the source is another database now, so nothing is dropped there; if the old one still runs, drop its slot")
@@ -42,7 +47,7 @@ func (p *Pipeline) forget(ctx context.Context) error {
 		return err
 	}
 	s := &session{Pipeline: p, state: st, headerDirty: true}
-	s.header, s.position = header{Version: stateVersion}, ""
+	s.header, s.position = header{Version: stateVersion, Through: st.header.Through}, ""
 	for _, t := range s.tables {
 		s.detach(t)
 		t.Hold, t.Retired = nil, "its pipeline was dropped"
@@ -55,7 +60,7 @@ func (p *Pipeline) forget(ctx context.Context) error {
 
 // cleanUp leaves nothing on the source that no later run would use.
 func (p *Pipeline) cleanUp(ctx context.Context) {
-	if p.started && !p.options.Temporary || !p.prepared {
+	if p.started && !p.options.Temporary || !p.prepared || p.lease == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)

@@ -35,7 +35,7 @@ func (s *session) followOne(ctx context.Context, wait time.Duration) error {
 		batch, err = s.nextBatch(ctx, nil, nil)
 	}
 	if err == nil && batch != nil {
-		s.position, s.heard = batch.Position, true
+		s.position, s.heard, s.applied = batch.Position, true, later(s.applied, batch.Committed)
 	}
 	return err
 }
@@ -101,30 +101,24 @@ func (s *session) applyBatch(ctx context.Context, batch *change.Batch) error {
 		if t == nil {
 			continue
 		}
-		err := changes.Err
+		unshaped, err := changes.List, changes.Err
+		applied += len(unshaped)
+		if err == nil {
+			changes, err = s.shapeOf(t).Changes(changes, s.lookup(ctx, unshaped))
+		}
 		if err == nil && t.Following {
 			err = s.applyToCopy(ctx, t, changes)
 		}
 		if err == nil && t.staging() {
-			err = s.applyToStage(ctx, t, changes)
+			err = s.applyToStage(ctx, t, changes, unshaped)
 		}
 		if err := s.setAside(t, err); err != nil {
 			return err
 		}
-		applied += len(changes.List)
 	}
 	s.uncommitted += applied
 	s.board.countChanges(applied, batch.Committed)
 	return nil
-}
-
-func (s *session) applyToCopy(ctx context.Context, t *table, changes *change.Changes) error {
-	delta, _ := change.Fold(changes, nil)
-	missing, err := s.write(ctx, t, false, delta)
-	if missing != nil {
-		s.reload(t, "the copy lacks the row with "+change.KeyText(missing, 0)+", which the source updated")
-	}
-	return err
 }
 
 // maxMisfits ends a round of reloads that would otherwise never end.
@@ -141,6 +135,8 @@ func (s *session) setAside(t *table, err error) error {
 		s.hold(t, heldByValue, &connector.Problem{
 			Cause: "its rows keep arriving in another shape than the catalog's", Remedy: "logwake reload " + t.Name.String(),
 		})
+	case errors.Is(err, connector.ErrBusy), errors.Is(err, errUnseen):
+		s.reload(t, "a row had to be read again, and "+err.Error())
 	case isProblem && problem.Severity != connector.Stop:
 		s.hold(t, heldByValue, problem)
 	default:

@@ -4,7 +4,10 @@ import (
 	"time"
 
 	"logwake/internal/change"
+	"logwake/internal/config"
 	"logwake/internal/connector"
+	"logwake/internal/diff"
+	"logwake/internal/shape"
 	"logwake/internal/status"
 )
 
@@ -14,7 +17,7 @@ import (
 //	loading    no Copy yet                             the catalog check, finding a new table
 //	live       Following                               promote, once the log has passed a load's last read
 //	reloading  a Copy, and a Load that will replace it a gap, a change that the log cannot carry, or the user
-//	held       a Hold                                  a problem in the catalog, or a value that does not fit
+//	held       a Hold                                  a problem in the catalog, or a value that does not fit, or a question
 //	(retired)  Retired; no longer listed               the table leaving the source or the selection
 //
 // A held or retired table comes back only by a load. A crash loses the open transaction and the
@@ -30,6 +33,7 @@ type table struct {
 	Excluded map[int]exclusion `json:"excluded,omitempty"`
 	// ExcludedOf is the ID of the table that has those columns.
 	ExcludedOf string `json:"excluded_of,omitempty"`
+	Policy     policy `json:"policy,omitzero"`
 	// Copy describes the rows that are served.
 	Copy *change.Table `json:"copy,omitempty"`
 	// Following says that Copy takes every change that commits after Since.
@@ -38,6 +42,23 @@ type table struct {
 	Load      *load           `json:"load,omitempty"`
 	Hold      *hold           `json:"hold,omitempty"`
 	Retired   string          `json:"retired,omitempty"`
+	History   *history        `json:"history,omitempty"`
+	// Foreign says that Copy is the user's own table, and Linked names those that the destination checks it against.
+	Foreign bool               `json:"foreign,omitempty"`
+	Linked  []change.TableName `json:"linked,omitempty"`
+	// Surplus says that Copy keeps rows that the source has not. Answer says what the next load is to do with such rows.
+	Surplus bool   `json:"surplus,omitempty"`
+	Answer  string `json:"answer,omitempty"`
+	// Repeated counts the rows that the last load left out, because another had their key.
+	Repeated int64 `json:"repeated,omitempty"`
+	// FetchedUntil is a head taken after cells of Copy were last read from the source, until the log has passed it.
+	FetchedUntil change.Position `json:"fetched_until,omitempty"`
+	// Unsettled says that the destination's tables may be ahead of these facts; see define.
+	Unsettled bool `json:"unsettled,omitempty"`
+	// Scrap says that a table of Logwake's under its name is only what a first load left.
+	Scrap bool `json:"scrap,omitempty"`
+	// Litter names stages that are yet to be removed.
+	Litter []change.TableName `json:"litter,omitempty"`
 	// Checked is when the Copy was last loaded or verified.
 	Checked  time.Time            `json:"checked,omitzero"`
 	Verified *status.Verification `json:"verified,omitempty"`
@@ -45,6 +66,9 @@ type table struct {
 	dirty    bool
 	decoding *change.Table // the description that the log reads it by; nil if it is not read
 	listing  *connector.Listing
+	rule     config.TableRule
+	shape    *shape.Shape
+	claimed  bool // in this session
 	notes    []string
 	misfits  int // reloads in a row that the catalog could not explain
 }
@@ -76,6 +100,7 @@ type load struct {
 	early     map[string]bool   // keys read again since the log last passed target
 	planned   []connector.Chunk // the next chunks, found ahead of their round
 	multiset  connector.Scan    // a multiset's one scan, open between rounds
+	owed      *diff.Spool       // the rows that a multiset is to lose, which it may not have yet
 	snapshot  connector.Snapshot
 	waiting   string // what it is waiting for
 	waitUntil time.Time
@@ -94,6 +119,9 @@ const (
 	heldByCatalog holdKind = "catalog" // the problem going away
 	heldByValue   holdKind = "value"   // a change of columns or types, or a restart
 	heldByPolicy  holdKind = "policy"  // on_schema_change turning to follow
+	// These are questions, which no reload ends.
+	heldByTruncate holdKind = "truncate" // an answer, or a truncate policy that gives one
+	heldBySurplus  holdKind = "surplus"  // an answer
 )
 
 func (t *table) state() status.TableState {
@@ -113,18 +141,22 @@ func (t *table) staging() bool { return t.Load != nil && t.Load.Stage != nil }
 // detach stops the table's Copy from following the log, and ends its load.
 func (s *session) detach(t *table) {
 	t.Following, t.decoding, t.Since = false, nil, ""
+	t.History.uncover(s.through())
 	s.abandonLoad(t)
 }
 
 func (s *session) abandonLoad(t *table) {
 	if t.staging() {
-		s.staleStages = append(s.staleStages, t.Load.Stage.Name)
-		t.Load.closeScan()
+		t.Litter = append(t.Litter, t.Load.Stage.Name)
+	}
+	if t.Load != nil {
+		t.Load.close()
 	}
 	t.Load, t.dirty = nil, true
 }
 
-func (l *load) closeScan() {
+func (l *load) close() {
+	l.forgetOwed()
 	if l.multiset != nil {
 		l.multiset.Close()
 		l.multiset = nil
@@ -133,11 +165,20 @@ func (l *load) closeScan() {
 
 // reload freezes a Copy that the log can no longer keep right, and queues a load.
 func (s *session) reload(t *table, reason string) {
+	if t.asking() {
+		return
+	}
 	if t.Copy != nil && (t.Load == nil || t.Following) {
 		s.logger.Warn("reloading", "table", t.Name, "because", reason)
 	}
 	s.detach(t)
 	t.Load, t.Hold, t.Retired = &load{Reason: reason}, nil, ""
+	// Their changes would be checked against rows that no longer change.
+	for _, other := range s.linkedTo(t) {
+		if other.Following || other.Hold != nil && other.Hold.Kind == heldByValue {
+			s.reload(other, "the destination checks its rows against "+t.Name.String()+", which is being reloaded")
+		}
+	}
 }
 
 // restartLoad begins a load again from nothing. A Copy that is following goes on.
@@ -151,7 +192,7 @@ func (s *session) restartLoad(t *table) {
 
 func (s *session) hold(t *table, kind holdKind, problem *connector.Problem) {
 	next := &hold{Kind: kind, Cause: problem.Cause, Remedy: problem.Remedy}
-	if t.Hold != nil && *t.Hold == *next {
+	if t.asking() || t.Hold != nil && *t.Hold == *next {
 		return
 	}
 	s.detach(t)

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"logwake/internal/change"
 	"logwake/internal/connector"
+	"logwake/internal/diff"
 )
 
 // A load scans a table into a stage while the log goes on. First loads, reloads and verifications
@@ -35,31 +35,21 @@ const maxReread = 2_000_000
 
 // beginLoads readies some loads for their first read of this session.
 func (s *session) beginLoads(ctx context.Context, tables []*table) error {
-	var names []change.TableName
+	var unclaimed []*table
 	for _, t := range s.tables {
-		if t.Load != nil && !s.claimed[t.As] {
-			names = append(names, t.As)
+		if t.Load != nil && !t.claimed {
+			unclaimed = append(unclaimed, t)
 		}
 	}
-	if len(names) > 0 {
-		if err := s.commit(ctx); err != nil { // names are claimed outside a transaction
-			return err
-		}
-		refused, err := s.writer.Claim(ctx, names, false)
-		if err != nil {
-			return err
-		}
-		for _, t := range s.tables {
-			if problem := refused[t.As]; problem != nil {
-				s.hold(t, heldByValue, problem)
-			} else if t.Load != nil {
-				s.claimed[t.As] = true
-			}
-		}
+	if _, err := s.claimFor(ctx, unclaimed); err != nil {
+		return err
 	}
 	tables = slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return t.Load == nil || t.Load.admitted })
 	if len(tables) == 0 {
 		return nil
+	}
+	if err := s.commit(ctx); err != nil { // earlier stages go first
+		return err
 	}
 	head, err := s.source.Head(ctx)
 	if err != nil {
@@ -73,8 +63,8 @@ func (s *session) beginLoads(ctx context.Context, tables []*table) error {
 		if err != nil {
 			return err
 		}
-		t.Load.Stage, t.dirty = s.atDestination(t.Source, t.As), true
-		if err := tx.Stage(ctx, t.Load.Stage); err != nil {
+		t.Load.Stage, t.dirty = s.placeTable(t).stage, true
+		if err := tx.Create(ctx, t.target(&t.Load.Stage)); err != nil {
 			return s.refused(t, err)
 		}
 		if !t.Following {
@@ -91,14 +81,10 @@ func (s *session) beginLoads(ctx context.Context, tables []*table) error {
 	return nil
 }
 
-func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Changes) error {
+func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Changes, unshaped []change.Change) error {
 	l := t.Load
 	if l.admitted && l.snapshot == nil {
-		for _, c := range changes.List {
-			if n := len(l.unseen); n == 0 || l.unseen[n-1] != c.Txn {
-				l.unseen = append(l.unseen, c.Txn)
-			}
-		}
+		l.unseen = appendTxns(l.unseen, unshaped)
 	}
 	if len(t.Source.Key) == 0 {
 		if l.snapshot == nil {
@@ -112,20 +98,57 @@ func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Ch
 	delta, reread := change.Fold(changes, &change.Replay{Early: func(keys arrow.RecordBatch, row int) bool {
 		return !pastScan || l.early[change.KeyText(keys, row)]
 	}})
-	missing, err := s.write(ctx, t, true, delta)
+	if len(t.Source.Key) == 0 {
+		if err := s.owe(l, &delta); err != nil {
+			return err
+		}
+	}
+	missing, err := s.write(ctx, t, &l.Stage, delta)
 	if err != nil {
 		return err
 	}
-	if !l.Touched || reread != nil || missing != nil {
+	if !l.Touched || reread != nil || len(missing) > 0 {
 		l.Touched, t.dirty = true, true
 	}
-	key := t.Source.Pick(t.Source.Key)
-	l.Reread.add(key, reread)
-	l.Reread.add(key, missing)
+	key := changes.Table.Pick(changes.Table.Key)
+	if l.Reread.add(key, reread); len(missing) > 0 {
+		l.Reread.add(key, change.Take(key, change.Project(delta.Patches.Rows, changes.Table.Key), missing))
+	}
 	if l.Reread.count() > maxReread {
 		s.restartLoad(t)
 	}
 	return nil
+}
+
+// owe puts off a multiset's deletes, since the scan may not have brought their rows yet.
+func (s *session) owe(l *load, delta *change.Delta) error {
+	if delta.Truncate {
+		l.forgetOwed()
+	}
+	if l.owed == nil {
+		l.owed = diff.NewSpool(s.room())
+	}
+	defer func() { delta.Deletes = nil }()
+	return l.owed.Add(delta.Deletes)
+}
+
+func (s *session) settleOwed(ctx context.Context, t *table) error {
+	l := t.Load
+	if l.owed == nil {
+		return nil
+	}
+	defer l.forgetOwed()
+	return l.owed.Rows(func(rows arrow.RecordBatch) error {
+		_, err := s.write(ctx, t, &l.Stage, change.Delta{Deletes: rows})
+		return err
+	})
+}
+
+func (l *load) forgetOwed() {
+	if l.owed != nil {
+		l.owed.Close()
+		l.owed = nil
+	}
 }
 
 // forgetEarly notes that the log has caught up with the rows that were read again.
@@ -196,31 +219,32 @@ func (s *session) afterRead(ctx context.Context, t *table, snapshot connector.Sn
 
 // finishLoads reads the listed keys again, and ends the loads whose stage now equals the source.
 func (s *session) finishLoads(ctx context.Context) error {
-	var ready []*table
 	for _, t := range s.tables {
 		if s.rereadDue(t.Load) {
 			if err := s.reread(ctx, t); err != nil {
 				return err
 			}
 		}
-		if s.converged(t) {
+	}
+	if len(s.promotable()) == 0 {
+		return nil
+	}
+	// A rewrite during the scan leaves no other trace.
+	if err := s.checkCatalog(ctx); err != nil {
+		return err
+	}
+	return s.promote(ctx, s.promotable())
+}
+
+// promotable returns the tables whose loads have converged, and wait for no table that they are linked to.
+func (s *session) promotable() (ready []*table) {
+	behind := func(t *table) bool { return t.Load != nil && !t.Following && !s.converged(t) }
+	for _, t := range s.tables {
+		if s.converged(t) && (t.Following || !slices.ContainsFunc(s.linkedTo(t), behind)) {
 			ready = append(ready, t)
 		}
 	}
-	if len(ready) > 0 {
-		// A rewrite during the scan leaves no other trace.
-		if err := s.checkCatalog(ctx); err != nil {
-			return err
-		}
-	}
-	for _, t := range ready {
-		if s.converged(t) {
-			if err := s.promote(ctx, t); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return ready
 }
 
 func (s *session) converged(t *table) bool {
@@ -237,6 +261,10 @@ func (s *session) reread(ctx context.Context, t *table) error {
 		keys := l.Reread[0]
 		var scan connector.Scan
 		scan, snapshot, err = openSeeing(l.unseen, func() (connector.Scan, error) {
+			keys, err := s.shapeOf(t).SourceKeys(keys)
+			if err != nil {
+				return nil, err
+			}
 			return s.source.Lookup(ctx, t.Source, keys, s.options.BatchBytes)
 		})
 		if err != nil {
@@ -250,14 +278,12 @@ func (s *session) reread(ctx context.Context, t *table) error {
 				l.early[change.KeyText(keys, row)] = true
 			}
 		}
-		for err == nil {
-			var rows arrow.RecordBatch
-			if rows, err = scan.Next(); err == nil {
-				_, err = s.write(ctx, t, true, change.Delta{Updates: rows})
-			}
-		}
-		if scan.Close(); errors.Is(err, io.EOF) {
-			l.Reread, t.dirty, err = l.Reread[1:], true, nil
+		err = drain(scan, s.shaping(t, func(rows arrow.RecordBatch) error {
+			_, err := s.write(ctx, t, &l.Stage, change.Delta{Updates: rows})
+			return err
+		}))
+		if err == nil {
+			l.Reread, t.dirty = l.Reread[1:], true
 		}
 	}
 	if errors.Is(err, errRewind) {
@@ -268,21 +294,4 @@ func (s *session) reread(ctx context.Context, t *table) error {
 	}
 	l.target, err = s.source.Head(ctx)
 	return err
-}
-
-// promote puts a converged stage to its use.
-func (s *session) promote(ctx context.Context, t *table) error {
-	tx, err := s.begin(ctx)
-	if err != nil {
-		return err
-	}
-	l := t.Load
-	if l.Verify {
-		err = s.compare(ctx, tx, t)
-	} else {
-		err = tx.Publish(ctx, l.Stage)
-		t.Copy, t.Following, t.Verified = l.Stage, true, nil
-	}
-	t.Load, t.Checked, t.dirty = nil, time.Now(), true
-	return s.refused(t, err)
 }

@@ -16,6 +16,8 @@ import (
 	"logwake/internal/change"
 	"logwake/internal/config"
 	"logwake/internal/connector"
+	"logwake/internal/duck"
+	"logwake/internal/shape"
 	"logwake/internal/status"
 )
 
@@ -27,6 +29,9 @@ type Options struct {
 	Temporary bool
 	// BatchBytes bounds one batch of changes. A pipeline holds about six times as much at its peak.
 	BatchBytes int
+	// DB evaluates the SQL in the config, and SpillDir takes the rows that a comparison cannot keep in memory.
+	DB       *duck.DB
+	SpillDir string
 	// Source and Destination describe the two ends, with no secret.
 	Source, Destination string
 	Logger              *slog.Logger
@@ -41,6 +46,8 @@ type Pipeline struct {
 	options Options
 	source  connector.Source
 	writer  connector.Writer
+	traits  connector.Traits
+	planner *shape.Planner
 	logger  *slog.Logger
 	board   *board
 
@@ -51,10 +58,13 @@ type Pipeline struct {
 	logOwner   sync.Mutex
 	endSession context.CancelCauseFunc
 
-	prepared   bool // something may have been made on the source
-	started    bool // the log has been opened, by this process or an earlier one
-	carried    carried
-	onceTarget change.Position
+	lease        connector.Lease // nil unless this process leads
+	sameDatabase bool            // the destination is the source
+	prepared     bool            // something may have been made on the source
+	started      bool            // the log has been opened, by this process or an earlier one
+	carried      carried
+	onceTarget   change.Position
+	onceAt       time.Time // when that was the head
 }
 
 // carried is what one session leaves for the next to store.
@@ -72,7 +82,10 @@ type setback struct {
 
 // New returns a Pipeline that is not yet running.
 func New(settings *config.Pipeline, source connector.Source, writer connector.Writer, options Options) *Pipeline {
-	p := &Pipeline{config: settings, options: options, source: source, writer: writer, logger: options.Logger, carried: carried{retryHolds: true}}
+	p := &Pipeline{
+		config: settings, options: options, source: source, writer: writer, traits: writer.Traits(),
+		planner: shape.NewPlanner(options.DB), logger: options.Logger, carried: carried{retryHolds: true},
+	}
 	if p.enabled, p.disable = context.WithCancel(context.Background()); !settings.Enabled {
 		p.disable()
 	}
@@ -84,6 +97,12 @@ func New(settings *config.Pipeline, source connector.Source, writer connector.Wr
 	return p
 }
 
+// Close frees what the Pipeline holds, apart from its two ends.
+func (p *Pipeline) Close() {
+	p.resign()
+	p.planner.Close()
+}
+
 // onceAttempts is how many failures in a row end a run with Once.
 const onceAttempts = 6
 
@@ -91,6 +110,7 @@ const onceAttempts = 6
 // for what retrying cannot mend.
 func (p *Pipeline) Run(ctx context.Context) (err error) {
 	defer p.reviewAlerts()
+	defer p.resign()
 	if !p.disabled() {
 		running, stop := context.WithCancel(ctx)
 		defer stop()
@@ -115,6 +135,8 @@ func (p *Pipeline) deliver(ctx context.Context) error {
 		}
 		if errors.Is(err, errRewind) {
 			continue
+		} else if errors.Is(err, connector.ErrTaken) {
+			p.resign()
 		}
 		if p.Status().State == status.Running && time.Since(began) > 2*time.Second {
 			pause.Reset()

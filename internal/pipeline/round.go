@@ -225,13 +225,16 @@ func (s *session) readChunk(ctx context.Context, r *read, limit int, pieces chan
 }
 
 func (s *session) writePiece(ctx context.Context, p piece) error {
-	delta := change.Delta{Inserts: p.rows}
-	if p.table.Load.Touched && len(p.table.Source.Key) > 0 {
-		delta = change.Delta{Updates: p.rows}
-	}
-	_, err := s.write(ctx, p.table, true, delta)
-	s.board.countLoaded(p.table.Name, p.rows.NumRows())
-	return err
+	t := p.table
+	defer s.board.countLoaded(t.Name, p.rows.NumRows())
+	return s.shaping(t, func(rows arrow.RecordBatch) error {
+		delta := change.Delta{Inserts: rows}
+		if t.Load.Touched && len(t.Source.Key) > 0 {
+			delta = change.Delta{Updates: rows}
+		}
+		_, err := s.write(ctx, t, &t.Load.Stage, delta)
+		return err
+	})(p.rows)
 }
 
 // endRound moves each load's cursor over the chunks that were read whole, up to the first that was not.

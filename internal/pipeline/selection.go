@@ -1,20 +1,22 @@
 package pipeline
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"logwake/internal/change"
 	"logwake/internal/config"
 	"logwake/internal/connector"
+	"logwake/internal/shape"
 )
 
 // choice is a table that the config selects, with its rules applied.
 type choice struct {
 	listing  *connector.Listing
+	rule     config.TableRule
+	policy   policy
 	table    *change.Table
+	shape    *shape.Shape
 	asked    change.TableName
 	as       change.TableName
 	excluded map[int]exclusion
@@ -22,9 +24,12 @@ type choice struct {
 }
 
 // obstacle merges what keeps the table from being copied; it is nil if nothing does.
-func (c *choice) obstacle() *connector.Problem {
+func (c *choice) obstacle() *connector.Problem { return merge(c.problems) }
+
+// merge makes one problem of all but the warnings.
+func merge(problems []*connector.Problem) *connector.Problem {
 	var causes, remedies []string
-	for _, problem := range c.problems {
+	for _, problem := range problems {
 		if problem.Severity != connector.Warning {
 			causes, remedies = append(causes, problem.Cause), append(remedies, problem.Remedy)
 		}
@@ -39,6 +44,10 @@ func (c *choice) report(severity connector.Severity, cause, remedy string) {
 	c.problems = append(c.problems, &connector.Problem{Severity: severity, Cause: cause, Remedy: remedy})
 }
 
+func (c *choice) misconfigured(cause, remedy string) {
+	c.problems = append(c.problems, &connector.Problem{Cause: cause, Remedy: remedy, InConfig: true})
+}
+
 // choose applies the config to the source's tables. It changes nothing.
 func (p *Pipeline) choose(listings []*connector.Listing, st *state) []*choice {
 	byID := map[string][]*table{}
@@ -48,9 +57,9 @@ func (p *Pipeline) choose(listings []*connector.Listing, st *state) []*choice {
 	var choices []*choice
 	for _, listing := range listings {
 		if rule, selected := p.config.Rule(listing.Table.Name); selected {
-			c := &choice{listing: listing, asked: rule.As, problems: slices.Clone(listing.Problems)}
+			c := &choice{listing: listing, rule: rule, asked: rule.As, problems: slices.Clone(listing.Problems)}
 			p.exclude(c, rule, byID[listing.Table.ID], st.tables[listing.Table.Name])
-			p.project(c, rule)
+			p.project(c)
 			choices = append(choices, c)
 		}
 	}
@@ -118,96 +127,5 @@ func misspelt(cause, word string, known []string) *connector.Problem {
 }
 
 func columnNames(listing *connector.Listing) []string {
-	names := slices.Clone(listing.Omitted)
-	for _, column := range listing.Table.Columns {
-		names = append(names, column.Name)
-	}
-	return names
-}
-
-func (p *Pipeline) project(c *choice, rule config.TableRule) {
-	source := c.listing.Table
-	c.table = new(*source)
-	c.table.Columns, c.table.Key = nil, nil
-	for _, column := range source.Columns {
-		if _, excluded := c.excluded[column.ID]; excluded {
-			continue
-		}
-		if kind, set := rule.Types[column.Name]; set {
-			column.Type = change.Type{Kind: kind}
-		}
-		c.table.Columns = append(c.table.Columns, column)
-	}
-	for _, column := range source.Pick(source.Key) {
-		i := slices.IndexFunc(c.table.Columns, func(kept change.Column) bool { return kept.ID == column.ID })
-		if i < 0 {
-			c.report(connector.Blocker, fmt.Sprintf("the column %s is excluded, and is part of the key", column.Name), "take it out of `exclude`")
-			continue
-		}
-		c.table.Key = append(c.table.Key, i)
-	}
-	if len(c.table.Columns) == 0 {
-		c.report(connector.Hold, "it has no columns to copy", "leave it out, with --table or `mode: off`")
-	}
-	for i, column := range p.atDestination(c.table, c.asked).Columns {
-		if original := c.table.Columns[i].Name; column.Name != original {
-			c.report(connector.Warning, fmt.Sprintf("the column %s is named %s in the copy, where case does not count", original, column.Name), "")
-		}
-	}
-}
-
-// name gives each table a destination name that no other has. A table keeps the one it was given.
-func (p *Pipeline) name(choices []*choice, st *state) {
-	taken := map[change.TableName]*choice{}
-	var unnamed []*choice
-	for _, c := range choices {
-		if t := st.tables[c.table.Name]; t != nil && t.Asked == c.asked && t.Retired == "" && taken[p.fold(t.As)] == nil {
-			c.as, taken[p.fold(t.As)] = t.As, c
-		} else {
-			unnamed = append(unnamed, c)
-		}
-	}
-	// Of orders and "Orders", the first keeps its name.
-	mixed := func(c *choice) string { return fmt.Sprint(c.asked != p.fold(c.asked)) }
-	slices.SortStableFunc(unnamed, func(a, b *choice) int { return cmp.Compare(mixed(a), mixed(b)) })
-	for _, c := range unnamed {
-		if other := taken[p.fold(c.asked)]; other != nil && other.asked == c.asked {
-			c.report(connector.Blocker, fmt.Sprintf("%s is delivered as %s too", other.table.Name, c.asked), "give one of them another name with `as:`")
-		}
-		c.as = c.asked
-		for n := 2; taken[p.fold(c.as)] != nil; n++ {
-			c.as.Name = fmt.Sprintf("%s_%d", c.asked.Name, n)
-		}
-		taken[p.fold(c.as)] = c
-	}
-	for _, c := range choices {
-		if c.as != c.asked && c.obstacle() == nil {
-			c.report(connector.Warning, fmt.Sprintf("it is named %s in the copy, where case does not count", c.as), "")
-		}
-	}
-}
-
-func (p *Pipeline) fold(name change.TableName) change.TableName {
-	return change.TableName{Schema: p.writer.SameName(name.Schema), Name: p.writer.SameName(name.Name)}
-}
-
-// atDestination describes a table as the destination has it. A column whose name the destination
-// would confuse with an earlier one's gets a number.
-func (p *Pipeline) atDestination(source *change.Table, name change.TableName) *change.Table {
-	table := &change.Table{Name: name, ID: source.ID, Columns: slices.Clone(source.Columns), Key: source.Key}
-	first := map[string]int{}
-	for i, column := range slices.Backward(source.Columns) {
-		first[p.writer.SameName(column.Name)] = i
-	}
-	for i, column := range source.Columns {
-		for n := 2; ; n++ {
-			folded := p.writer.SameName(table.Columns[i].Name)
-			if owner, taken := first[folded]; !taken || owner == i {
-				first[folded] = i
-				break
-			}
-			table.Columns[i].Name = fmt.Sprintf("%s_%d", column.Name, n)
-		}
-	}
-	return table
+	return slices.Concat(listing.Omitted, columnNamesOf(listing.Table.Columns))
 }

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -22,10 +21,10 @@ type session struct {
 	tx          connector.Tx // nil between transactions
 	uncommitted int          // changes in it
 	headerDirty bool
-	staleStages []change.TableName
 	durable     change.Position
 	committedAt time.Time
-	reshown     bool // the tables have changed since the board last showed them
+	applied     time.Time // when the source committed the last transaction that was applied
+	reshown     bool      // the tables have changed since the board last showed them
 
 	feed      *connector.Feed // nil until the log is opened
 	following sync.WaitGroup
@@ -37,7 +36,6 @@ type session struct {
 	settled        bool // the tables are in line with listings
 	catalogChecked time.Time
 	catalogDue     time.Time
-	claimed        map[change.TableName]bool
 }
 
 // errRewind ends a session so that the next can begin at once, from the last commit.
@@ -54,6 +52,10 @@ func (p *Pipeline) runSession(ctx context.Context) error {
 	p.logOwner.Unlock()
 
 	defer p.writer.Close()
+	if err := p.lead(ctx, !p.options.Once); err != nil {
+		return err
+	}
+	p.whileLeading(ctx, cancel)
 	st, err := readState(ctx, p.writer.Open)
 	if err != nil {
 		return err
@@ -61,7 +63,7 @@ func (p *Pipeline) runSession(ctx context.Context) error {
 	if p.started = st.begun(); p.started {
 		p.board.showTables(st) // a commit that reported failure may have succeeded
 	}
-	s := &session{Pipeline: p, state: st, durable: st.position, decoded: map[*change.Table]*table{}, claimed: map[change.TableName]bool{}}
+	s := &session{Pipeline: p, state: st, durable: st.position, decoded: map[*change.Table]*table{}}
 	defer s.close(cancel)
 	if err = s.open(ctx); err == nil {
 		err = s.run(ctx)
@@ -76,7 +78,7 @@ func (s *session) close(cancel context.CancelCauseFunc) {
 	cancel(nil)
 	for _, t := range s.tables {
 		if t.Load != nil {
-			t.Load.closeScan()
+			t.Load.close()
 		}
 	}
 	s.following.Wait()
@@ -90,6 +92,9 @@ func (s *session) open(ctx context.Context) error {
 	if i := slices.IndexFunc(problems, (*connector.Problem).Blocks); i >= 0 {
 		return problems[i]
 	}
+	if err := s.compareEnds(ctx, header); err != nil {
+		return err
+	}
 	s.headerDirty, s.header = s.header != header, header
 	s.recover()
 	// Stored before anything is made on the source, so that no crash can leave something there unknown.
@@ -98,6 +103,9 @@ func (s *session) open(ctx context.Context) error {
 	}
 	s.carried, s.prepared = carried{}, true
 	if err := s.checkCatalog(ctx); err != nil {
+		return err
+	}
+	if err := s.reviewPlaces(ctx); err != nil {
 		return err
 	}
 	if err := s.commit(ctx); err != nil {
@@ -113,6 +121,7 @@ func (s *session) open(ctx context.Context) error {
 		s.started = true
 	}
 	if s.options.Once && s.onceTarget == "" {
+		s.onceAt = time.Now()
 		if s.onceTarget, err = s.source.Head(ctx); err != nil {
 			return err
 		}
@@ -130,6 +139,11 @@ func (s *session) open(ctx context.Context) error {
 // recover acts on what the last session or process left behind.
 func (s *session) recover() {
 	for _, t := range s.tables {
+		if t.Unsettled {
+			if t.Unsettled, t.Scrap, t.dirty = false, t.Copy == nil, true; t.Following || t.staging() {
+				s.reload(t, "a change of its definition at the destination was cut short")
+			}
+		}
 		switch setback, carried := s.carried.setbacks[t.Name]; {
 		case carried && setback.hold != nil:
 			s.hold(t, setback.hold.Kind, &connector.Problem{Cause: setback.hold.Cause, Remedy: setback.hold.Remedy})
@@ -170,7 +184,12 @@ func (s *session) run(ctx context.Context) error {
 		if err := s.finishLoads(ctx); err != nil {
 			return err
 		}
+		if err := s.pruneHistories(ctx); err != nil {
+			return err
+		}
 		if s.scheduleVerify(); s.options.Once && s.delivered() {
+			s.applied = later(s.applied, s.onceAt)
+			s.noteThrough(true)
 			return s.commitNow(ctx)
 		}
 		// After a round, the commit waits until the next round's readers are at work.
@@ -223,78 +242,4 @@ func (s *session) delivered() bool {
 		}
 	}
 	return s.heard && s.source.Reached(s.position, s.onceTarget)
-}
-
-// begin returns the open transaction, opening one if need be.
-func (s *session) begin(ctx context.Context) (connector.Tx, error) {
-	if s.tx == nil {
-		tx, err := s.writer.Begin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		s.tx = tx
-	}
-	for _, name := range s.staleStages {
-		if err := s.tx.Unstage(ctx, name); err != nil {
-			return nil, err
-		}
-	}
-	s.staleStages = nil
-	return s.tx, nil
-}
-
-// commitNow is commit that does not put off a move of the position alone.
-func (s *session) commitNow(ctx context.Context) error {
-	s.committedAt = time.Time{}
-	return s.commit(ctx)
-}
-
-// commit makes the rows, the tables' facts and the position durable together, and only then confirms.
-// It is called only between source transactions.
-func (s *session) commit(ctx context.Context) error {
-	s.uncommitted = 0
-	records := map[string]string{}
-	put := func(key string, value any) error {
-		record, err := json.Marshal(value)
-		records[key] = string(record)
-		return err
-	}
-	if s.headerDirty {
-		if err := put(headerKey, s.header); err != nil {
-			return err
-		}
-	}
-	for _, t := range s.tables {
-		if t.dirty {
-			if err := put(tableKey(t.Name), t); err != nil {
-				return err
-			}
-			t.dirty, s.reshown = false, true
-		}
-	}
-	if s.tx != nil || len(records) > 0 || s.position != s.durable && time.Since(s.committedAt) >= idleCommitEvery {
-		if s.reshown {
-			s.board.showSetbacks(s.state)
-		}
-		tx, err := s.begin(ctx)
-		if err != nil {
-			return err
-		}
-		if err := tx.Commit(ctx, connector.State{Position: s.position, Records: records}); err != nil {
-			return err
-		}
-		s.tx, s.headerDirty, s.durable, s.committedAt = nil, false, s.position, time.Now()
-		if s.feed != nil {
-			s.feed.Confirm(s.position)
-		}
-	}
-	if s.reshown {
-		s.reshown = false
-		s.board.showTables(s.state)
-		s.track()
-	}
-	if s.heard {
-		s.board.showProgress(s.position, s.catalogChecked)
-	}
-	return nil
 }

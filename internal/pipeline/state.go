@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -18,7 +19,8 @@ import (
 )
 
 // stateVersion is the version of everything in a Writer's records, the sources' own parts included.
-const stateVersion = 1
+// Each version so far only adds to the one before, and so reads its records as they are.
+const stateVersion = 2
 
 const (
 	headerKey   = "pipeline"
@@ -30,6 +32,8 @@ type header struct {
 	Version  int              `json:"version"`
 	Identity string           `json:"identity"`
 	Handle   connector.Handle `json:"handle"`
+	// Through is a time up to which the tables that follow the log have every change. It is kept for histories alone.
+	Through time.Time `json:"through,omitzero"`
 }
 
 // state is a pipeline's stored state, decoded.
@@ -54,10 +58,10 @@ func readState(ctx context.Context, read func(context.Context) (connector.State,
 		if err := json.Unmarshal([]byte(record), &st.header); err != nil {
 			return nil, damaged(headerKey, err)
 		}
-		if st.header.Version != stateVersion {
+		if st.header.Version > stateVersion {
 			return nil, &connector.Problem{
 				Severity: connector.Stop,
-				Cause:    fmt.Sprintf("the destination's state has version %d, and this Logwake knows only %d", st.header.Version, stateVersion),
+				Cause:    fmt.Sprintf("the destination's state has version %d, and this Logwake knows only up to %d", st.header.Version, stateVersion),
 				Remedy:   "upgrade Logwake",
 			}
 		}

@@ -18,17 +18,16 @@ func (p *Pipeline) Tables() []status.Placed {
 	return p.board.tables
 }
 
-// StoredTables is Tables for a pipeline that is not running.
-func StoredTables(ctx context.Context, writer connector.Writer) ([]status.Placed, error) {
+// StoredTables is Tables and Through for a pipeline that is not running.
+func StoredTables(ctx context.Context, writer connector.Writer) (tables []status.Placed, through time.Time, err error) {
 	st, err := readState(ctx, writer.State)
 	if err != nil {
-		return nil, err
+		return nil, through, err
 	}
-	var tables []status.Placed
 	for _, t := range st.sorted() {
 		tables = append(tables, describe(t))
 	}
-	return tables, nil
+	return tables, st.header.Through, nil
 }
 
 // TableNames returns the source's names of the tables that are being copied.
@@ -70,6 +69,9 @@ func (p *Pipeline) Status() status.Pipeline {
 	switch {
 	case b.state == status.Disabled:
 		report.LagSeconds = 0
+	case b.state == status.Standby:
+		report.LagSeconds, report.NotReady = 0, []string{"it is a standby"}
+		return report // the tables are the other process's to report
 	case b.failure != nil:
 		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s: %s", b.state, report.Error))
 	case b.state != status.Running:

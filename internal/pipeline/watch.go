@@ -18,7 +18,9 @@ const measureEvery = 500 * time.Millisecond
 // after it has returned: a slot fills a disk fastest when nothing else works.
 func (p *Pipeline) Watch(ctx context.Context) {
 	for {
-		p.measure(ctx)
+		if !p.board.isStandby() {
+			p.measure(ctx)
+		}
 		p.reviewAlerts()
 		select {
 		case <-ctx.Done():

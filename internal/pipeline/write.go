@@ -8,18 +8,15 @@ import (
 
 	"logwake/internal/change"
 	"logwake/internal/connector"
+	"logwake/internal/diff"
 )
 
-// write applies a delta to a table's copy or stage, widening its decimals first if need be. It
-// returns the keys of the patches that had no base. A *connector.Problem leaves the transaction usable.
-func (s *session) write(ctx context.Context, t *table, staged bool, delta change.Delta) (missing arrow.RecordBatch, err error) {
+// write applies a delta to one of a table's layouts, widening its decimals first if need be. It
+// returns the patches that had no base. A *connector.Problem leaves the transaction usable.
+func (s *session) write(ctx context.Context, t *table, layout **change.Table, delta change.Delta) (missing []int32, err error) {
 	tx, err := s.begin(ctx)
 	if err != nil {
 		return nil, err
-	}
-	layout := &t.Copy
-	if staged {
-		layout = &t.Load.Stage
 	}
 	whole := []arrow.RecordBatch{delta.Inserts, delta.Updates}
 	if delta.Patches != nil {
@@ -34,7 +31,7 @@ func (s *session) write(ctx context.Context, t *table, staged bool, delta change
 		return nil, problem
 	}
 	if wider != *layout {
-		if err := tx.Alter(ctx, connector.Target{Table: *layout, Staged: staged}, wider, nil); err != nil {
+		if err := tx.Alter(ctx, t.target(layout), wider, nil); err != nil {
 			if _, refused := errors.AsType[*connector.Problem](err); refused && unfit(*layout, whole) != nil {
 				err = unfit(*layout, whole)
 			}
@@ -42,11 +39,12 @@ func (s *session) write(ctx context.Context, t *table, staged bool, delta change
 		}
 		*layout, t.dirty = wider, true
 	}
-	rows, err := tx.Apply(ctx, connector.Target{Table: *layout, Staged: staged}, delta)
-	if err != nil || len(rows) == 0 {
-		return nil, s.refused(t, err)
-	}
-	return change.Take(t.Source.Pick(t.Source.Key), change.Project(delta.Patches.Rows, t.Source.Key), rows), nil
+	missing, err = tx.Apply(ctx, t.target(layout), delta)
+	return missing, s.refused(t, err)
+}
+
+func (t *table) target(layout **change.Table) connector.Target {
+	return connector.Target{Table: *layout, Staged: t.Load != nil && layout == &t.Load.Stage}
 }
 
 func unfit(layout *change.Table, batches []arrow.RecordBatch) *connector.Problem {
@@ -61,29 +59,64 @@ func unfit(layout *change.Table, batches []arrow.RecordBatch) *connector.Problem
 	return nil
 }
 
-// alter changes a table's copy in place.
-func (s *session) alter(ctx context.Context, t *table, to *change.Table, fill arrow.RecordBatch) error {
+// read returns a target's rows in the open transaction: those with some keys, or all.
+func (s *session) read(ctx context.Context, t *table, target connector.Target, keys arrow.RecordBatch) change.Rows {
+	return func(each func(arrow.RecordBatch) error) error {
+		tx, err := s.begin(ctx)
+		if err != nil {
+			return err
+		}
+		// A key must not round to another.
+		target.Table = target.WidenFor(keys, target.Key)
+		return s.refused(t, tx.Read(ctx, target, keys, s.options.BatchBytes/4, each))
+	}
+}
+
+func (s *session) room() diff.Room {
+	return diff.Room{Bytes: s.options.BatchBytes / 2, Dir: s.options.SpillDir}
+}
+
+// define changes a definition of one of a table's targets, between source transactions. Where that
+// cannot be rolled back, the table is first marked, durably; the caller clears the mark when its
+// facts match the destination again, and a session that finds one reloads the table.
+func (s *session) define(ctx context.Context, t *table, change func(connector.Tx) error) error {
+	if s.traits.ImmediateDDL {
+		t.Unsettled, t.dirty = true, true
+		if err := s.commit(ctx); err != nil {
+			return err
+		}
+	}
 	tx, err := s.begin(ctx)
 	if err != nil {
 		return err
 	}
-	if fill != nil {
-		added := to.AllColumns()[len(to.Columns)-int(fill.NumCols()):]
-		to = to.WidenFor(fill, added)
-	}
-	if err := tx.Alter(ctx, connector.Target{Table: t.Copy}, to, fill); err != nil {
-		return s.refused(t, err)
-	}
-	t.Copy, t.dirty = to, true
-	return nil
+	t.dirty = true
+	return s.refused(t, change(tx))
 }
 
-// refused takes an error from the open transaction, which is now lost. If the error is one table's
-// own, the next session holds that table.
+// alter gives one of a table's targets a later description.
+func (s *session) alter(ctx context.Context, t *table, from, to *change.Table, fill arrow.RecordBatch) error {
+	return s.define(ctx, t, func(tx connector.Tx) error { return tx.Alter(ctx, connector.Target{Table: from}, to, fill) })
+}
+
+// refused takes an error that has cost the open transaction. If the error is one table's own, the
+// next session holds that table.
 func (s *session) refused(t *table, err error) error {
 	if problem, ok := errors.AsType[*connector.Problem](err); ok && problem.Severity != connector.Stop {
 		s.hold(t, heldByValue, problem)
 		return s.rewindFor(t)
+	}
+	return err
+}
+
+// refusedAtCommit is refused for an error that may name its table.
+func (s *session) refusedAtCommit(err error) error {
+	if problem, ok := errors.AsType[*connector.Problem](err); ok && problem.Table != (change.TableName{}) {
+		for _, t := range s.tables {
+			if t.Retired == "" && (s.copyName(t.As, t.Policy) == problem.Table || t.Policy.History && s.historyName(t.As) == problem.Table) {
+				return s.refused(t, err)
+			}
+		}
 	}
 	return err
 }

@@ -20,6 +20,8 @@ type Pipeline interface {
 	// Tables is cheap and current. A table stops being Live here before the commit that makes it
 	// so, and turns Live only after.
 	Tables() []status.Placed
+	// Through returns a time up to which its live tables have every change.
+	Through() time.Time
 	// AwaitFresh returns once all that the source had committed is visible.
 	AwaitFresh(ctx context.Context) error
 }
@@ -83,6 +85,11 @@ func (s *Service) Query(ctx context.Context, r Request) (*Result, error) {
 		return nil, failf(ErrTooLarge, "the statement has %d bytes, and the limit is %d; pass long values as parameters",
 			len(r.SQL), s.limits.StatementBytes)
 	}
+	asked := r
+	past, err := s.expandAsOf(ctx, &r)
+	if err != nil {
+		return nil, err
+	}
 	if r.Fresh {
 		if err := s.awaitFresh(ctx, r); err != nil {
 			return nil, err
@@ -93,6 +100,11 @@ func (s *Service) Query(ctx context.Context, r Request) (*Result, error) {
 		return nil, err
 	}
 	rows, err := s.start(lease.Sandbox, r)
+	if err == nil && s.prunedSince(past) {
+		rows.Close()
+		lease.release()
+		return s.Query(ctx, asked)
+	}
 	if err != nil {
 		defer lease.release()
 		return nil, lease.explain(err)

@@ -41,6 +41,8 @@ func (p *fakePipeline) Tables() []status.Placed {
 	return tables
 }
 
+func (p *fakePipeline) Through() time.Time { return time.Time{} }
+
 func (p *fakePipeline) AwaitFresh(ctx context.Context) error {
 	if p.onAwait == nil {
 		return nil

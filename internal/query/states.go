@@ -11,6 +11,7 @@ import (
 type listing struct {
 	status.Table
 	at       duck.Relation
+	history  *status.History
 	pipeline int // an index into names.pipelines
 }
 
@@ -20,10 +21,21 @@ func (n *names) listings() []listing {
 		catalog := pipeline.Catalog()
 		for _, placed := range pipeline.Tables() {
 			at := duck.Relation{Catalog: catalog, Schema: placed.At.Schema, Name: placed.At.Name}
-			all = append(all, listing{Table: placed.Table, at: at, pipeline: i})
+			current := listing{Table: placed.Table, at: at, pipeline: i, history: placed.History}
+			if all = append(all, current); placed.History != nil {
+				past := listing{Table: placed.Table, at: historyAt(current), pipeline: i}
+				if placed.History.Ended {
+					past.State, past.Reason, past.Remedy = status.Held, "its table's history is turned off, so it no longer changes", ""
+				}
+				all = append(all, past)
+			}
 		}
 	}
 	return all
+}
+
+func historyAt(l listing) duck.Relation {
+	return duck.Relation{Catalog: l.at.Catalog, Schema: l.history.At.Schema, Name: l.history.At.Name}
 }
 
 func (n *names) withCurrentStates(tables []table) []table { return withStates(tables, n.listings()) }
@@ -77,6 +89,8 @@ func checkStates(tables []table, r Request) error {
 
 func (l listing) problem(stored bool, r Request) string {
 	switch {
+	case l.history != nil && l.history.Only && !stored:
+		return "is kept only as a history: query " + spell(l.history.At.Name) + ", or as_of"
 	case l.State == status.Held && !stored:
 		return "is held, and has not been loaded"
 	case l.State == status.Held && !r.Stale:

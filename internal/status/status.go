@@ -21,6 +21,7 @@ const (
 	Starting PipelineState = "starting"
 	Running  PipelineState = "running"
 	Retrying PipelineState = "retrying" // the source or destination failed, and is being tried again
+	Standby  PipelineState = "standby"  // another process is running it, and this one waits to take over
 	Stopped  PipelineState = "stopped"  // it needs a person
 	Disabled PipelineState = "disabled" // it has nothing to copy, and holds nothing on its source
 )

@@ -20,10 +20,6 @@ func (t tx) Alter(_ context.Context, target connector.Target, to *change.Table, 
 	if fill != nil || target.Name.Schema != to.Name.Schema {
 		return classify(t.rebuild(target.Table, to, fill))
 	}
-	tables := []string{t.targetIdent(target)}
-	if target.Staged && len(target.Key) == 0 {
-		tables = append(tables, t.ident(owedPrefix, target.Name))
-	}
 	steps := columnSteps(target.Table, to)
 	if target.Name != to.Name {
 		delete(t.churn, target.Name)
@@ -34,11 +30,9 @@ func (t tx) Alter(_ context.Context, target connector.Target, to *change.Table, 
 		}
 		steps = append(steps, "RENAME TO "+duck.Ident(to.Name.Name))
 	}
-	for _, table := range tables {
-		for _, step := range steps {
-			if err := t.conn.Exec("ALTER TABLE " + table + " " + step); err != nil {
-				return classify(err)
-			}
+	for _, step := range steps {
+		if err := t.conn.Exec("ALTER TABLE " + t.targetIdent(target) + " " + step); err != nil {
+			return classify(err)
 		}
 	}
 	return nil
@@ -61,14 +55,14 @@ func columnSteps(from, to *change.Table) []string {
 	for _, column := range to.Columns {
 		old, had := from.Column(column.ID)
 		if !had {
-			take = append(take, "ADD "+duck.Ident(column.Name)+" "+typeName(column.Type))
+			take = append(take, "ADD "+duck.Ident(column.Name)+" "+duck.TypeName(column.Type))
 			continue
 		}
 		if column.Name != old.Name {
 			take = append(take, "RENAME "+aside(old)+" TO "+duck.Ident(column.Name))
 		}
-		if typeName(column.Type) != typeName(old.Type) {
-			take = append(take, "ALTER "+duck.Ident(column.Name)+" TYPE "+typeName(column.Type))
+		if duck.TypeName(column.Type) != duck.TypeName(old.Type) {
+			take = append(take, "ALTER "+duck.Ident(column.Name)+" TYPE "+duck.TypeName(column.Type))
 		}
 	}
 	return slices.Concat(giveUp, take, drop)
@@ -86,7 +80,7 @@ func (t tx) rebuild(from, to *change.Table, fill arrow.RecordBatch) error {
 		case fill == nil:
 			cells = append(cells, "NULL")
 		default:
-			cells = append(cells, incoming(added, column.Type))
+			cells = append(cells, duck.IncomingAs(added, column.Type))
 			added++
 		}
 	}

@@ -16,7 +16,8 @@ import (
 
 func (t tx) Apply(_ context.Context, target connector.Target, delta change.Delta) (missing []int32, err error) {
 	if delta.Truncate {
-		if err := t.truncate(target); err != nil {
+		// A DELETE would leave every row behind, dead.
+		if err := t.conn.Exec(fmt.Sprintf("CREATE OR REPLACE TABLE %s AS FROM %[1]s LIMIT 0", t.targetIdent(target))); err != nil {
 			return nil, err
 		}
 	}
@@ -27,19 +28,37 @@ func (t tx) Apply(_ context.Context, target connector.Target, delta change.Delta
 	return missing, classify(err)
 }
 
-// truncate replaces the table, where a DELETE would leave every row behind, dead.
-func (t tx) truncate(target connector.Target) error {
-	sql := fmt.Sprintf("CREATE OR REPLACE TABLE %s AS FROM %[1]s LIMIT 0;", t.targetIdent(target))
-	if target.Staged && len(target.Key) == 0 {
-		sql += "DELETE FROM " + t.ident(owedPrefix, target.Name)
-	}
-	return t.conn.Exec(sql)
+func (t tx) insertInto(target connector.Target) string {
+	return "INSERT INTO " + t.targetIdent(target) + " (" + columnList(target.Columns) + ")"
 }
 
-func insertInto(table string) string { return "INSERT INTO " + table + " FROM " + duck.Incoming }
+func (t tx) add(target connector.Target, batches ...arrow.RecordBatch) error {
+	return t.runWithEach(t.insertInto(target)+" FROM "+duck.Incoming, batches...)
+}
+
+// runWithEach is RunWith for batches whose elastic scales may differ.
+func (t tx) runWithEach(sql string, batches ...arrow.RecordBatch) error {
+	for batches = slices.DeleteFunc(batches, func(b arrow.RecordBatch) bool { return b == nil }); len(batches) > 0; {
+		n := 1
+		for n < len(batches) && batches[n].Schema().Equal(batches[0].Schema()) {
+			n++
+		}
+		if err := t.conn.RunWith(sql, batches[:n]...); err != nil {
+			return err
+		}
+		batches = batches[n:]
+	}
+	return nil
+}
+
+// sameKey is the condition that a row has the key in Incoming's first columns.
+func sameKey(table *change.Table, row string, first int) string {
+	return join(table.Pick(table.Key), " AND ", func(i int, c change.Column) string {
+		return row + "." + duck.Ident(c.Name) + " = " + duck.IncomingAs(first+i, c.Type)
+	})
+}
 
 func (t tx) applyByKey(target connector.Target, delta change.Delta) (missing []int32, err error) {
-	table := t.targetIdent(target)
 	removals := []arrow.RecordBatch{delta.Deletes}
 	if delta.Updates != nil {
 		removals = append(removals, change.Project(delta.Updates, target.Key))
@@ -50,22 +69,20 @@ func (t tx) applyByKey(target connector.Target, delta change.Delta) (missing []i
 		}
 		removals = append(removals, change.Project(delta.Patches.Rows, target.Key))
 	}
-	sameKey := join(target.Pick(target.Key), " AND ", func(i int, c change.Column) string {
-		return "target." + duck.Ident(c.Name) + " = " + incoming(i, c.Type)
-	})
-	if err := t.conn.RunWith(fmt.Sprintf("DELETE FROM %s AS target USING %s WHERE %s", table, duck.Incoming, sameKey), removals...); err != nil {
-		return nil, err
-	}
-	if err := t.conn.RunWith(insertInto(table), delta.Updates, delta.Inserts); err != nil {
-		return nil, err
-	}
 	if !target.Staged {
 		for _, keys := range removals {
 			t.noteRemoved(target.Name, change.Count(keys))
 		}
 	}
+	remove := fmt.Sprintf("DELETE FROM %s AS target USING %s WHERE %s", t.targetIdent(target), duck.Incoming, sameKey(target.Table, "target", 0))
+	if err := t.runWithEach(remove, removals...); err != nil {
+		return nil, err
+	}
+	if err := t.add(target, delta.Updates, delta.Inserts); err != nil {
+		return nil, err
+	}
 	if delta.Patches != nil {
-		err = t.conn.Exec("INSERT INTO " + table + " SELECT * EXCLUDE (n, found) FROM temp.patched WHERE found; DROP TABLE temp.patched")
+		err = t.conn.Exec(t.insertInto(target) + " SELECT * EXCLUDE (n, found) FROM temp.patched WHERE found; DROP TABLE temp.patched")
 	}
 	return missing, err
 }
@@ -88,25 +105,21 @@ func (t tx) completePatches(target connector.Target, patches *change.Patches) (m
 	number := add(numbers)
 	cells := join(target.Columns, ", ", func(i int, c change.Column) string {
 		if patches.FromBase[i] == nil {
-			return incoming(i, c.Type)
+			return duck.IncomingAs(i, c.Type)
 		}
 		flags := change.NewBuilder(change.Type{Kind: change.Bool})
 		for _, flag := range patches.FromBase[i] {
 			flags.AppendBool(flag)
 		}
-		return fmt.Sprintf("CASE WHEN %s THEN base.%s ELSE %s END", add(flags), duck.Ident(c.Name), incoming(i, c.Type))
-	})
-	key := target.Pick(target.Key)
-	sameKey := join(key, " AND ", func(i int, c change.Column) string {
-		return "base." + duck.Ident(c.Name) + " = " + incoming(len(target.Columns)+i, c.Type)
+		return fmt.Sprintf("CASE WHEN %s THEN base.%s ELSE %s END", add(flags), duck.Ident(c.Name), duck.IncomingAs(i, c.Type))
 	})
 
-	columns := join(target.Columns, ", ", func(i int, c change.Column) string { return duck.IncomingColumn(i) + " " + typeName(c.Type) })
+	columns := join(target.Columns, ", ", func(i int, c change.Column) string { return duck.IncomingColumn(i) + " " + duck.TypeName(c.Type) })
 	if err := t.conn.Exec("CREATE TEMP TABLE patched (n INTEGER, found BOOLEAN, " + columns + ")"); err != nil {
 		return nil, err
 	}
 	err = t.conn.RunWith(fmt.Sprintf("INSERT INTO temp.patched SELECT %s, base.%s IS NOT NULL, %s FROM %s LEFT JOIN %s AS base ON %s",
-		number, duck.Ident(key[0].Name), cells, duck.Incoming, t.targetIdent(target), sameKey),
+		number, duck.Ident(target.Columns[target.Key[0]].Name), cells, duck.Incoming, t.targetIdent(target), sameKey(target.Table, "base", len(target.Columns))),
 		array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, patches.Rows.NumRows()))
 	if err != nil {
 		return nil, err
@@ -120,23 +133,19 @@ func (t tx) completePatches(target connector.Target, patches *change.Patches) (m
 }
 
 func (t tx) applyToMultiset(target connector.Target, delta change.Delta) error {
-	table := t.targetIdent(target)
-	remove := insertInto(t.ident(owedPrefix, target.Name))
 	if !target.Staged {
-		remove = deleteCopies(table, target.Table, duck.Incoming)
 		t.noteRemoved(target.Name, change.Count(delta.Deletes))
 	}
-	if err := t.conn.RunWith(remove, delta.Deletes); err != nil {
+	if err := t.conn.RunWith(deleteCopies(t.targetIdent(target), target.Table), delta.Deletes); err != nil {
 		return err
 	}
-	return t.conn.RunWith(insertInto(table), delta.Inserts)
+	return t.add(target, delta.Inserts)
 }
 
-// deleteCopies returns the statement that removes from a multiset one equal row for each row of
-// source, which is, or is named as, duck.Incoming.
-func deleteCopies(table string, layout *change.Table, source string) string {
+// deleteCopies returns the statement that removes from a multiset one equal row for each of Incoming.
+func deleteCopies(table string, layout *change.Table) string {
 	wanted := join(layout.Columns, ", ", func(i int, c change.Column) string {
-		return exact(incoming(i, c.Type), c.Type) + " AS v" + strconv.Itoa(i)
+		return exact(duck.IncomingAs(i, c.Type), c.Type) + " AS v" + strconv.Itoa(i)
 	})
 	equal := join(layout.Columns, " AND ", func(i int, c change.Column) string {
 		return exact("candidate."+duck.Ident(c.Name), c.Type) + " IS NOT DISTINCT FROM gone.v" + strconv.Itoa(i)
@@ -145,5 +154,5 @@ func deleteCopies(table string, layout *change.Table, source string) string {
 		SELECT candidate.rowid
 		FROM %[1]s AS candidate
 		JOIN (SELECT *, row_number() OVER () AS n FROM (SELECT %[2]s, count(*) AS copies FROM %[3]s GROUP BY ALL)) AS gone ON %[4]s
-		QUALIFY row_number() OVER (PARTITION BY gone.n) <= gone.copies)`, table, wanted, source, equal)
+		QUALIFY row_number() OVER (PARTITION BY gone.n) <= gone.copies)`, table, wanted, duck.Incoming, equal)
 }

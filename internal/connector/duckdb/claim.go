@@ -3,7 +3,7 @@ package duckdb
 import (
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 
 	"logwake/internal/change"
 	"logwake/internal/connector"
@@ -11,14 +11,14 @@ import (
 )
 
 // Claim implements connector.Writer. It also makes the tables' schemas, which pipelines may share.
-func (w *Writer) Claim(_ context.Context, names []change.TableName, dryRun bool) (refused map[change.TableName]*connector.Problem, err error) {
+func (w *Writer) Claim(_ context.Context, tables []*change.Table, dryRun bool) (places map[change.TableName]*connector.Place, err error) {
 	if dryRun {
-		refused, _, err = w.sortClaims(names)
-		return refused, err
+		places, _, err = w.survey(tables)
+		return places, err
 	}
 	err = w.atomically(func() error {
 		var free []change.TableName
-		if refused, free, err = w.sortClaims(names); err != nil {
+		if places, free, err = w.survey(tables); err != nil {
 			return err
 		}
 		owners := w.internal("owners")
@@ -36,7 +36,7 @@ func (w *Writer) Claim(_ context.Context, names []change.TableName, dryRun bool)
 		}
 		return nil
 	})
-	return refused, err
+	return places, err
 }
 
 // Release implements connector.Writer.
@@ -49,17 +49,17 @@ func (w *Writer) Release(context.Context) error {
 }
 
 func (w *Writer) fold(name change.TableName) change.TableName {
-	return change.TableName{Schema: w.SameName(name.Schema), Name: w.SameName(name.Name)}
+	return change.TableName{Schema: duck.FoldName(name.Schema), Name: duck.FoldName(name.Name)}
 }
 
-// sortClaims finds the names that the pipeline cannot have, and those that it can but does not yet.
-func (w *Writer) sortClaims(names []change.TableName) (refused map[change.TableName]*connector.Problem, free []change.TableName, err error) {
-	tables, err := w.tables()
+// survey also returns the names that the pipeline can have, but does not yet.
+func (w *Writer) survey(tables []*change.Table) (places map[change.TableName]*connector.Place, free []change.TableName, err error) {
+	stored, err := w.tables()
 	if err != nil {
 		return nil, nil, err
 	}
 	exists := map[change.TableName]bool{}
-	for _, table := range tables {
+	for _, table := range stored {
 		exists[w.fold(table)] = true
 	}
 	owners := map[change.TableName]string{}
@@ -72,24 +72,49 @@ func (w *Writer) sortClaims(names []change.TableName) (refused map[change.TableN
 			owners[change.TableName{Schema: row[0], Name: row[1]}] = row[2]
 		}
 	}
-	refused = map[change.TableName]*connector.Problem{}
+	places = map[change.TableName]*connector.Place{}
 	const rename = "give the table another name with `as:`, or use another replica"
-	for _, name := range names {
-		key := w.fold(name)
+	for _, table := range tables {
+		name, key := table.Name, w.fold(table.Name)
+		place := &connector.Place{Exists: exists[key]}
 		switch owner, claimed := owners[key]; {
-		case key.Schema == stateSchema || strings.HasPrefix(key.Name, stateSchema):
-			refused[name] = &connector.Problem{Cause: fmt.Sprintf("the name %s is reserved in a replica", name), Remedy: rename}
 		case owner == w.owner():
 		case owner != "":
-			refused[name] = &connector.Problem{
+			place.Problems = []*connector.Problem{{
 				Cause:  fmt.Sprintf("the replica's table %s belongs to the pipeline %s", name, owner),
 				Remedy: fmt.Sprintf("to carry on from that pipeline, name this one %s; otherwise %s", owner, rename),
-			}
+			}}
 		case !claimed && exists[key]:
-			refused[name] = &connector.Problem{Cause: fmt.Sprintf("the replica has a table %s that Logwake did not make", name), Remedy: rename}
+			place.Foreign = true
+			place.Problems = []*connector.Problem{{Cause: fmt.Sprintf("the replica has a table %s that Logwake did not make", name), Remedy: rename}}
 		default:
 			free = append(free, name)
 		}
+		places[name] = place
 	}
-	return refused, free, nil
+	if slices.ContainsFunc(tables, func(t *change.Table) bool { return exists[w.fold(t.Name)] }) {
+		err = w.findLacks(tables, places)
+	}
+	return places, free, err
+}
+
+func (w *Writer) findLacks(tables []*change.Table, places map[change.TableName]*connector.Place) error {
+	rows, err := w.conn.Strings("SELECT schema_name, table_name, column_name FROM duckdb_columns() WHERE database_name = $1", w.catalog.Name)
+	has := map[string]bool{}
+	for _, row := range rows {
+		has[duck.FoldName(duck.Ident(row...))] = true
+	}
+	for _, table := range tables {
+		place := places[table.Name]
+		for _, column := range table.Columns {
+			if !place.Exists || place.Foreign || has[duck.FoldName(duck.Ident(table.Name.Schema, table.Name.Name, column.Name))] {
+				continue
+			}
+			if place.Lacks == nil {
+				place.Lacks = map[string]string{}
+			}
+			place.Lacks[column.Name] = fmt.Sprintf("ALTER TABLE %s ADD %s %s;", w.ident("", table.Name), duck.Ident(column.Name), duck.TypeName(column.Type))
+		}
+	}
+	return err
 }

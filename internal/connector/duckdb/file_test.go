@@ -37,14 +37,13 @@ func TestFileStaysNearTheSizeOfItsData(t *testing.T) {
 	}
 
 	w := r.open()
-	_, err := w.Claim(ctx, []change.TableName{table.Name}, false)
+	_, err := w.Claim(ctx, []*change.Table{table}, false)
 	require.NoError(t, err)
 	write := func(updates arrow.RecordBatch, create bool) {
 		tx, err := w.Begin(ctx)
 		require.NoError(t, err)
 		if create {
-			require.NoError(t, tx.Stage(ctx, table))
-			require.NoError(t, tx.Publish(ctx, table))
+			require.NoError(t, tx.Create(ctx, connector.Target{Table: table}))
 		}
 		_, err = tx.Apply(ctx, connector.Target{Table: table}, change.Delta{Updates: updates})
 		require.NoError(t, err)

@@ -19,7 +19,7 @@ import (
 //
 // Each pipeline has a table of its own so that it can be compacted while others write.
 const (
-	stateSchema    = "_logwake"
+	stateSchema    = connector.OwnPrefix
 	pipelinePrefix = "pipeline_"
 	recordPrefix   = "/"
 	epochPrefix    = "@"
@@ -30,7 +30,7 @@ func (w *Writer) internal(table string) string { return duck.Ident(w.catalog.Nam
 
 func (w *Writer) stateTable() string { return w.internal(pipelinePrefix + w.owner()) }
 
-func (w *Writer) owner() string { return w.SameName(w.pipeline) }
+func (w *Writer) owner() string { return duck.FoldName(w.pipeline) }
 
 // Open implements connector.Writer.
 func (w *Writer) Open(ctx context.Context) (connector.State, error) {
@@ -134,7 +134,7 @@ func (w *Writer) storeState(state connector.State) error {
 		return err
 	}
 	if removed != 1 {
-		return &connector.Problem{Severity: connector.Stop, Cause: "another writer has taken over the pipeline " + w.pipeline}
+		return connector.ErrTaken
 	}
 	if _, err := w.conn.Run(add, w.epoch, string(state.Position)); err != nil {
 		return err

@@ -1,28 +1,31 @@
 package duckdb
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"logwake/internal/change"
 	"logwake/internal/connector"
 	"logwake/internal/duck"
 )
 
-// A table's stage, and the rows that a staged multiset has yet to lose, stand beside it under these prefixes.
-const (
-	stagePrefix = stateSchema + "_stage_"
-	owedPrefix  = stateSchema + "_owed_"
-)
+// A table's stage stands beside it, under this prefix.
+const stagePrefix = stateSchema + "_stage_"
 
 type tx struct{ *Writer }
 
 // Begin implements connector.Writer.
 func (w *Writer) Begin(context.Context) (connector.Tx, error) {
+	if w.conn == nil {
+		if _, err := w.Attach(); err != nil {
+			return nil, err
+		}
+	}
 	_, err := w.conn.Run("BEGIN")
 	return tx{w}, err
 }
@@ -48,16 +51,11 @@ func (t tx) targetIdent(target connector.Target) string {
 	return t.ident("", target.Name)
 }
 
-func (t tx) Stage(ctx context.Context, table *change.Table) error {
-	if err := cmp.Or(checkLayout(table), t.Unstage(ctx, table.Name)); err != nil {
+func (t tx) Create(_ context.Context, target connector.Target) error {
+	if err := checkLayout(target.Table); err != nil {
 		return err
 	}
-	columns := columnDefinitions(table)
-	sql := fmt.Sprintf("CREATE TABLE %s (%s);", t.ident(stagePrefix, table.Name), columns)
-	if len(table.Key) == 0 {
-		sql += fmt.Sprintf("CREATE TABLE %s (%s)", t.ident(owedPrefix, table.Name), columns)
-	}
-	return t.conn.Exec(sql)
+	return t.conn.Exec(fmt.Sprintf("CREATE OR REPLACE TABLE %s (%s)", t.targetIdent(target), columnDefinitions(target.Table)))
 }
 
 func checkLayout(table *change.Table) error {
@@ -71,25 +69,19 @@ func checkLayout(table *change.Table) error {
 }
 
 func (t tx) Unstage(_ context.Context, name change.TableName) error {
-	return t.conn.Exec(fmt.Sprintf("DROP TABLE IF EXISTS %s; DROP TABLE IF EXISTS %s", t.ident(stagePrefix, name), t.ident(owedPrefix, name)))
+	return t.conn.Exec("DROP TABLE IF EXISTS " + t.ident(stagePrefix, name))
 }
 
 func (t tx) Publish(_ context.Context, table *change.Table) error {
-	if err := t.settleOwed(table); err != nil {
-		return err
-	}
 	return t.replace(table.Name, stagePrefix)
 }
 
-// settleOwed applies the deletes that a staged multiset has put off.
-func (t tx) settleOwed(table *change.Table) error {
-	if len(table.Key) > 0 {
-		return nil
+func (t tx) Read(_ context.Context, target connector.Target, keys arrow.RecordBatch, batchBytes int, each func(arrow.RecordBatch) error) error {
+	query := "SELECT " + columnList(target.Columns) + " FROM " + t.targetIdent(target) + " AS target"
+	if keys != nil {
+		query += " SEMI JOIN " + duck.Incoming + " ON " + sameKey(target.Table, "target", 0)
 	}
-	owed := t.ident(owedPrefix, table.Name)
-	names := join(table.Columns, ", ", func(i int, _ change.Column) string { return duck.IncomingColumn(i) })
-	remove := deleteCopies(t.ident(stagePrefix, table.Name), table, fmt.Sprintf("%s AS %s (%s)", owed, duck.Incoming, names))
-	return t.conn.Exec(remove + "; DROP TABLE " + owed)
+	return classify(t.conn.Select(query, keys, target.Columns, batchBytes)(each))
 }
 
 // replace puts the table's namesake with the given prefix in its place.

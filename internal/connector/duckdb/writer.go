@@ -6,6 +6,7 @@
 package duckdb
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,8 +92,21 @@ func (w *Writer) explainAttach(err error) error {
 	}
 }
 
-// SameName folds ASCII letters, as DuckDB does even in quoted names.
-func (w *Writer) SameName(name string) string { return duck.FoldName(name) }
+// Traits implements connector.Writer. DuckDB folds ASCII letters even in quoted names.
+func (w *Writer) Traits() connector.Traits {
+	return connector.Traits{Fold: duck.FoldName, Private: true}
+}
+
+// Identity implements connector.Writer.
+func (w *Writer) Identity(context.Context) (string, error) { return "replica " + w.path, nil }
+
+// Lead implements connector.Writer. The file's lock has kept other processes out already.
+func (w *Writer) Lead(context.Context) (connector.Lease, error) { return wholeProcess{}, nil }
+
+type wholeProcess struct{}
+
+func (wholeProcess) Lost() <-chan struct{} { return nil }
+func (wholeProcess) End()                  {}
 
 // Close rolls back any open transaction. The Writer can be opened again.
 func (w *Writer) Close() {

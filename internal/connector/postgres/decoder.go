@@ -247,7 +247,7 @@ func (d *decoder) row(ctx context.Context, kind byte, m *message) error {
 		out.Fail(err)
 		return nil
 	}
-	c.Txn = change.TxnID(d.xid)
+	c.Txn, c.At = change.TxnID(d.xid), d.committed.UnixMicro()
 	return d.feed.Add(ctx, out, c, size)
 }
 
@@ -257,7 +257,8 @@ func (d *decoder) truncate(ctx context.Context, m *message) error {
 	for ; n > 0 && !m.bad; n-- {
 		_, out, err := d.target(ctx, m.uint32())
 		if out != nil {
-			err = d.feed.Add(ctx, out, change.Change{Op: change.Truncate, Row: change.None, Old: change.None, Txn: change.TxnID(d.xid)}, 0)
+			c := change.Change{Op: change.Truncate, Row: change.None, Old: change.None, Txn: change.TxnID(d.xid), At: d.committed.UnixMicro()}
+			err = d.feed.Add(ctx, out, c, 0)
 		}
 		if err != nil {
 			return err

@@ -48,6 +48,9 @@ func (s *Source) Follow(ctx context.Context, from change.Position, feed *connect
 	if _, err := s.dropPublications(ctx, ""); err != nil {
 		return err
 	}
+	if err := s.evictPredecessors(ctx); err != nil {
+		return err
+	}
 	f := &follower{Source: s, plan: s.plan.Load(), decoder: decoder{
 		feed: feed, values: s.server.Load().values, position: lsnOf(from), timeline: timelineOf(from),
 		isPartition: s.isPartition, mayBeStale: s.staleness(),

@@ -161,6 +161,18 @@ func (s *Source) dropSlot(ctx context.Context, name string) ([]string, error) {
 	return []string{"the slot " + name}, nil
 }
 
+// evictPredecessors ends a session that reads the slot under this pipeline's own application name.
+// The destination has fenced that reader off, but if it is frozen it would keep the slot for a minute.
+func (s *Source) evictPredecessors(ctx context.Context) error {
+	if s.temporary() {
+		return nil
+	}
+	_, err := s.pool.Exec(ctx, `
+		SELECT pg_terminate_backend(pid) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+		WHERE slot_name = $1 AND application_name = $2 AND usename = session_user`, s.plan.Load().Slot, s.name)
+	return err
+}
+
 // whileSlotBusy retries for a moment: the backend of a connection that has just closed still holds its slot.
 func whileSlotBusy(ctx context.Context, attempt func() error) error {
 	for wait := 10 * time.Millisecond; ; wait *= 2 {

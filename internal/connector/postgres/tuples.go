@@ -21,6 +21,7 @@ type tuplePlan struct {
 	sources     []int  // by column: its place in a tuple, or -1 if it was added later
 	defaults    []cell // by column: what such a column holds
 	identifying []bool // by column
+	telling     []int  // the key and the watched columns
 	inOrder     bool   // a tuple is the table's columns exactly
 
 	before, after []cell
@@ -36,7 +37,8 @@ func newTuplePlan(d *rowDecoder, r relation) *tuplePlan {
 		p.inOrder = p.inOrder && p.sources[i] == i
 		p.defaults[i] = d.native.Earlier.defaultCell(column.ID)
 	}
-	for _, i := range d.table.Identity() {
+	p.telling = slices.Concat(d.table.Key, d.table.Watched)
+	for _, i := range slices.Concat(d.table.Identity(), d.table.Watched) {
 		p.identifying[i] = true
 	}
 	// A partitioned table's own identity means nothing: each partition logs by its own.
@@ -82,12 +84,12 @@ func (e *earlier) defaultCell(number int) cell {
 	return cell{kind: textCell, data: e.Defaults[number]}
 }
 
-// identifiedBy reports whether the old images of a table or partition have the table's Identity.
+// identifiedBy reports whether the old images of a table or partition have the table's Identity and Watched columns.
 func (p *tuplePlan) identifiedBy(r relation) bool {
 	if r.full {
 		return true
 	}
-	for _, i := range p.table.Key {
+	for _, i := range p.telling {
 		if p.sources[i] < 0 || !slices.ContainsFunc(r.columns, func(c relationColumn) bool {
 			return c.identifying && c.name == p.relation.columns[p.sources[i]].name
 		}) {
@@ -145,7 +147,7 @@ func (p *tuplePlan) decode(rows *change.RowBuilder, insert bool, before, after [
 		for i := range before {
 			if !p.identifying[i] {
 				rows.Columns[i].AppendNull()
-			} else if before[i].kind == unsentCell || !keyless && before[i].kind == nullCell {
+			} else if before[i].kind == unsentCell || before[i].kind == nullCell && slices.Contains(p.table.Key, i) {
 				return c, connector.ErrReshaped
 			} else if err := p.appendCell(rows.Columns[i], i, before[i]); err != nil {
 				return c, p.unfit(i, before, err)
@@ -164,5 +166,7 @@ func (p *tuplePlan) decode(rows *change.RowBuilder, insert bool, before, after [
 }
 
 func (p *tuplePlan) keyDiffers(before, after []cell) bool {
-	return slices.ContainsFunc(p.table.Key, func(i int) bool { return !bytes.Equal(before[i].data, after[i].data) })
+	return slices.ContainsFunc(p.telling, func(i int) bool {
+		return before[i].kind != after[i].kind || !bytes.Equal(before[i].data, after[i].data)
+	})
 }
