@@ -63,6 +63,10 @@ func (d dialect) checksum(table sourceTable) string {
 
 // checkCopy fails unless every table of the stopped replica equals the source's.
 func (r *rig) checkCopy(ctx context.Context) error {
+	return r.checkSums(ctx, duckDBDialect, r.logwake.queryValue)
+}
+
+func (r *rig) checkSums(ctx context.Context, theirs dialect, ask func(ctx context.Context, sql string) (string, error)) error {
 	rows, _ := r.source.Query(ctx, `
 		SELECT table_name::text, array_agg(column_name::text ORDER BY ordinal_position), array_agg(udt_name::text ORDER BY ordinal_position)
 		FROM information_schema.columns WHERE table_schema = 'public' GROUP BY 1`)
@@ -75,7 +79,7 @@ func (r *rig) checkCopy(ctx context.Context) error {
 		if err := r.source.QueryRow(ctx, postgresDialect.checksum(table)).Scan(&original); err != nil {
 			return err
 		}
-		copied, err := r.logwake.queryValue(ctx, duckDBDialect.checksum(table))
+		copied, err := ask(ctx, theirs.checksum(table))
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Command bench measures the built logwake beside PostgreSQL's own replication tools, one at a
+// Command bench measures the built logwake beside each database's own tools, one at a
 // time on the same servers, and checks every copy against its source. It prints a Markdown table,
 // and fails if a copy differs or a target is missed.
 package main
@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -20,11 +21,12 @@ import (
 
 // A bench is one run: what was asked for, and the results so far.
 type bench struct {
-	binary    string
-	scale     float64
-	scenarios []string
-	shapes    []string
-	results   []result
+	binary       string
+	scale        float64
+	scenarios    []string
+	shapes       []string
+	destinations []string
+	results      []result
 }
 
 func main() {
@@ -34,8 +36,9 @@ func main() {
 	for _, s := range shapes {
 		shapeNames = append(shapeNames, s.name)
 	}
-	choose(&b.scenarios, "run", "scenarios", []string{"load", "catchup", "memory", "verify", "idle", "latency"})
+	choose(&b.scenarios, "run", "scenarios", []string{"load", "catchup", "deliver", "memory", "verify", "idle", "latency"})
 	choose(&b.shapes, "shape", "shapes for load and catchup", shapeNames)
+	choose(&b.destinations, "to", "destinations for deliver", append([]string{"postgres"}, slices.Sorted(maps.Keys(bulkLoaders))...))
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies sizes and durations; the targets are set for 1")
 	flag.StringVar(&b.binary, "logwake", "bin/logwake", "the binary to measure")
 	flag.Parse()
@@ -84,6 +87,14 @@ func (b *bench) run() (err error) {
 	for _, s := range shapes {
 		if (b.wants("load") || b.wants("catchup")) && slices.Contains(b.shapes, s.name) {
 			attempt("throughput", s, b.throughput)
+		}
+	}
+	for _, name := range b.destinations {
+		if scenario := b.toPostgres; b.wants("deliver") {
+			if name != "postgres" {
+				scenario = func(ctx context.Context, r *rig) error { return b.toBulkLoader(ctx, r, name) }
+			}
+			attempt("deliver to "+name, orders, scenario)
 		}
 	}
 	if b.wants("memory") {

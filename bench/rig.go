@@ -109,6 +109,8 @@ type rig struct {
 	shape   shape
 	source  *database
 	logwake *logwake
+	// compare fails unless the destination equals the source.
+	compare func(context.Context) error
 }
 
 func withRig(ctx context.Context, binary string, s shape, scenario func(context.Context, *rig) error) error {
@@ -122,7 +124,9 @@ func withRig(ctx context.Context, binary string, s shape, scenario func(context.
 		return err
 	}
 	defer source.server.Close()
-	return scenario(ctx, &rig{s, source, &logwake{binary: binary, folder: folder, pipeline: []string{source.url(), replicaFile}}})
+	r := &rig{shape: s, source: source, logwake: &logwake{binary: binary, folder: folder, pipeline: []string{source.url(), replicaFile}}}
+	r.compare = r.checkCopy
+	return scenario(ctx, r)
 }
 
 // deliver times one `logwake run --once` on a settled source, then checks the copy.
@@ -135,5 +139,5 @@ func (r *rig) deliver(ctx context.Context) (usage, error) {
 		return usage{}, err
 	}
 	log.Printf("  Logwake took %s", seconds(used.elapsed))
-	return used, r.checkCopy(ctx)
+	return used, r.compare(ctx)
 }

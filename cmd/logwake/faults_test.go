@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -11,8 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -22,20 +19,19 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"logwake/internal/query"
 	"logwake/internal/status"
 	"logwake/internal/testbed"
 )
 
 var (
-	faultCount = flag.Int("faults", 40, "how many faults TestFaults injects")
-	faultSeed  = flag.Uint64("seed", 1, "the seed of its workload, options and faults")
+	faultCount = flag.Int("faults", faultsPerBank*len(destinationKinds), "how many faults TestFaults injects")
+	faultSeed  = flag.Uint64("seed", 1, "the seed of its destination, workload, options and faults")
 )
 
 //go:embed testdata/bank.sql
 var bankSchema string
 
-// faultsPerBank is how many faults one source and replica go through. The next starts from nothing,
+// faultsPerBank is how many faults one source and destination go through. The next starts from nothing,
 // so that first loads get their share.
 const faultsPerBank = 20
 
@@ -45,9 +41,10 @@ func TestFaults(t *testing.T) {
 	t.Parallel()
 	for n := range (*faultCount + faultsPerBank - 1) / faultsPerBank {
 		seed := *faultSeed + uint64(n)
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+		kind := destinationKinds[(seed-1)%uint64(len(destinationKinds))]
+		t.Run(fmt.Sprint(kind, "/seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			b := openBank(t, seed)
+			b := openBank(t, seed, kind)
 			stopWork := b.work()
 			for i := range faultsPerBank {
 				b.injectFault(i)
@@ -66,6 +63,7 @@ type bank struct {
 	random  *rand.Rand
 	server  *testbed.Postgres
 	proxy   *testbed.Proxy
+	to      *destination
 	name    string
 	dir     string
 	address string
@@ -74,7 +72,7 @@ type bank struct {
 	audits  atomic.Int64
 }
 
-func openBank(t *testing.T, seed uint64) *bank {
+func openBank(t *testing.T, seed uint64, kind string) *bank {
 	b := &bank{T: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir()}
 	var err error
 	b.server, err = testbed.StartPostgres(testbed.Options{
@@ -89,6 +87,9 @@ func openBank(t *testing.T, seed uint64) *bank {
 	t.Cleanup(b.proxy.Close)
 	_, err = b.connect().Exec(t.Context(), bankSchema)
 	require.NoError(t, err)
+	b.to, err = openDestination(kind, b.dir, true, t.Cleanup)
+	require.NoError(t, err)
+	b.to.replica = b.logwake.Load
 	port, err := testbed.FreePort()
 	require.NoError(t, err)
 	b.address = fmt.Sprint("127.0.0.1:", port)
@@ -116,10 +117,15 @@ func (b *bank) start() {
 pipelines:
   bank:
     from: postgres://%s:%s@127.0.0.1:%d/%[1]s?connect_timeout=1
-    to: replica.duckdb
-    chunk_rows: %[4]d
+    to: %[4]s
+    chunk_rows: %d
     batch: {max_changes: %d, max_age: %dms}
-`, b.name, testbed.Password, b.proxy.Port, pick(3, 10, 50, 500000), pick(40, 400, 200000), pick(0, 0, 30))
+    tables:
+      "*": {truncate: apply}
+      heartbeat: {history: true}
+      marked: {deletes: soft, history: true}
+      filtered: {where: "balance %% 2 = 0 AND coalesce(doc, '') < 'c'"}
+`, b.name, testbed.Password, b.proxy.Port, b.to.url, pick(3, 10, 50, 500000), pick(40, 400, 200000), pick(0, 0, 30))
 	require.NoError(b, os.WriteFile(filepath.Join(b.dir, "logwake.yaml"), []byte(config), 0o600))
 	r, err := startLogwake(b.dir, os.Environ(), b.address, &b.log)
 	require.NoError(b, err)
@@ -160,56 +166,18 @@ func (b *bank) work() (stop func()) {
 	repeat(1500*time.Millisecond, func() { _ = alter("CALL change_schema()") })
 	var beats []time.Time // when each heartbeat had committed
 	repeat(100*time.Millisecond, func() {
-		if beat("UPDATE heartbeat SET beat = $1", len(beats)+1) == nil {
+		if beat("UPDATE heartbeat SET beat = $1, ticks = ticks + 1", len(beats)+1) == nil {
 			beats = append(beats, time.Now())
 		}
 		b.checkHealth(beats)
 	})
-	repeat(20*time.Millisecond, b.audit)
+	repeat(50*time.Millisecond, b.audit)
 	stop = sync.OnceFunc(func() {
 		cancel()
 		workers.Wait()
 	})
 	b.Cleanup(stop)
 	return stop
-}
-
-func (b *bank) number(sql string) (int, error) {
-	text, err := b.logwake.Load().query(query.Request{SQL: sql}, query.CSV)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(strings.Fields(text)[1])
-}
-
-func (b *bank) audit() {
-	total, err := b.number("SELECT (SELECT sum(balance) FROM accounts) + (SELECT sum(value) FROM coins) AS total")
-	if err != nil {
-		return // stopped, or still loading
-	}
-	if b.audits.Add(1); total != 0 {
-		b.Errorf("a reader saw a total of %d: half a transaction, or a change lost or doubled", total)
-	}
-}
-
-func (b *bank) enoughAudits() error {
-	if b.audits.Load() < 10 {
-		return errors.New("the reader has had too few answers")
-	}
-	return nil
-}
-
-// checkHealth fails a Logwake that calls itself ready while it lacks a commit from well before ready_lag.
-func (b *bank) checkHealth(beats []time.Time) {
-	asked := time.Now()
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if report, err := b.logwake.Load().Status(ctx); err != nil || len(report.Pipelines[0].NotReady) > 0 {
-		return
-	}
-	if seen, err := b.number("SELECT beat FROM heartbeat"); err == nil && seen < len(beats) && asked.Sub(beats[seen]) > 3*time.Second {
-		b.Errorf("ready, and without a commit of %s ago", asked.Sub(beats[seen]))
-	}
 }
 
 func (b *bank) pause(most time.Duration) { time.Sleep(time.Duration(b.random.Int64N(int64(most)))) }
@@ -233,11 +201,16 @@ func (b *bank) injectFault(i int) {
 		b.pause(200 * time.Millisecond)
 	}
 	fmt.Fprintf(&b.log, "--- fault %d of kind %d\n", i, kind)
-	switch {
-	case kind < 7:
+	switch remote := b.to.server != nil; {
+	case kind < 6:
 		r.end(syscall.SIGKILL)
 		b.pause(300 * time.Millisecond)
 		b.start()
+	case kind < 7 && remote, kind == 16 && remote:
+		b.to.proxy.Cut()
+	case kind == 17 && remote:
+		b.to.server.Crash()
+		require.NoError(b, b.to.server.Start())
 	case kind < 9:
 		b.proxy.Cut()
 	case kind < 11:
@@ -259,6 +232,8 @@ func (b *bank) injectFault(i int) {
 		require.NoError(b, limitFiles(r.command.Process.Pid, 1+b.random.Int64N(2)*b.random.Int64N(1<<20)))
 		b.pause(time.Second)
 		require.NoError(b, limitFiles(r.command.Process.Pid, 0))
+	case kind < 19 && b.to.kind != "duckdb":
+		b.handOver(r)
 	case kind < 19:
 		second := exec.Command("logwake", "run", "--http", "off")
 		second.Dir = b.dir
@@ -270,22 +245,31 @@ func (b *bank) injectFault(i int) {
 	}
 }
 
+// handOver lets a standby take over for a time, from a process that is frozen or, on a file, killed.
+func (b *bank) handOver(leader *running) {
+	port, err := testbed.FreePort()
+	require.NoError(b, err)
+	standby, err := startLogwake(b.dir, os.Environ(), fmt.Sprint("127.0.0.1:", port), &b.log)
+	require.NoError(b, err)
+	defer standby.end(syscall.SIGKILL)
+	require.NoError(b, standby.await(func(status.Report) error { return nil }))
+	if b.to.server == nil {
+		leader.end(syscall.SIGKILL)
+		defer b.start()
+	} else {
+		require.NoError(b, leader.command.Process.Signal(syscall.SIGSTOP))
+		defer b.pause(time.Second)
+		defer func() { require.NoError(b, leader.command.Process.Signal(syscall.SIGCONT)) }()
+	}
+	require.NoError(b, standby.awaitState("running"))
+	b.pause(500 * time.Millisecond)
+}
+
 // beginVerify puts a load under the next fault. Unlike a reload, it covers up no earlier mistake:
 // a wrong row in either the copy or the load is a difference.
 func (b *bank) beginVerify(r *running) {
-	tables := []string{"public.accounts", "public.coins", "public.events", "public.shifting"}
+	tables := []string{"public.marked", "public.filtered", "public.accounts", "public.coins", "public.events", "public.shifting"}
 	ctx, cancel := context.WithTimeout(b.Context(), 50*time.Millisecond)
 	defer cancel()
 	_ = r.Control(ctx, "bank", "verify", map[string]any{"tables": tables[b.random.IntN(len(tables)):]}, nil)
-}
-
-func (b *bank) requireEqual() {
-	source := b.connect()
-	for _, table := range []string{"accounts", "coins", "events", "shifting", "heartbeat"} {
-		require.NoError(b, b.logwake.Load().equal(source, table, table))
-	}
-	// Each of these is a mistake that Logwake noticed, and may since have mended.
-	for _, sign := range []string{"the copy lacks", "missing from the log", "is held", "verification found"} {
-		require.NotContains(b, b.log.String(), sign)
-	}
 }

@@ -8,7 +8,9 @@ import (
 	"logwake/internal/connector"
 	"logwake/internal/connector/duckdb"
 	"logwake/internal/connector/mongodb"
+	"logwake/internal/connector/mysql"
 	"logwake/internal/connector/postgres"
+	"logwake/internal/connector/sqlite"
 	"logwake/internal/duck"
 )
 
@@ -16,6 +18,7 @@ var connectors = cli.Connectors{
 	Sources: connector.Sources{"postgres": postgres.New, "postgresql": postgres.New},
 	Destinations: connector.Destinations{
 		"postgres": postgres.NewWriter, "postgresql": postgres.NewWriter,
+		"mysql": mysql.NewWriter, "mariadb": mysql.NewWriter, "sqlite": sqlite.NewWriter,
 		"mongodb": mongodb.NewWriter, "mongodb+srv": mongodb.NewWriter,
 	},
 	Replica: func(db *duck.DB, path, pipeline string, readOnly bool) cli.Replica {

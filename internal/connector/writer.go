@@ -131,6 +131,7 @@ type Tx interface {
 	// matching columns by ID. A value that its new type cannot hold is a Problem. Existing rows take,
 	// in the new columns, the values of fill's one row, or NULL if it is nil. A stage only gets wider
 	// elastic scales. A Foreign table is never renamed, and keeps the columns and types that it has.
+	// If a table has a new column already, Alter may do nothing and return ErrReshaped.
 	Alter(ctx context.Context, target Target, to *change.Table, fill arrow.RecordBatch) error
 	// Read gives each the rows that have the given distinct keys, or all rows if keys is nil, as this
 	// transaction has left them, in batches of about batchBytes. The target may describe only some

@@ -41,6 +41,12 @@ func (s *session) storedLayout(known, next *change.Table, place *connector.Place
 			stored.Columns = append(stored.Columns, old)
 		}
 	}
+	for _, column := range next.Columns {
+		_, had := stored.Column(column.ID)
+		if !had && !lacks(column.Name) && !slices.ContainsFunc(known.Columns, func(c change.Column) bool { return s.traits.Fold(c.Name) == s.traits.Fold(column.Name) }) {
+			stored.Columns = append(stored.Columns, column) // its user added it first
+		}
+	}
 	for _, old := range known.Pick(known.Key) {
 		if i := stored.Index(old.Name); i >= 0 {
 			key = append(key, stored.Columns[i])

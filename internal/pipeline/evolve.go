@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -73,6 +74,10 @@ func (s *session) followColumns(ctx context.Context, t *table, fill arrow.Record
 	err := follow(&t.Copy, pl.copy)
 	if err == nil && pl.history != nil {
 		err = follow(&t.History.Table, pl.history)
+	}
+	if errors.Is(err, connector.ErrReshaped) {
+		s.reload(t, "its copy already had a column that it has gained")
+		return s.rewindFor(t)
 	}
 	t.Unsettled = false
 	return err

@@ -24,6 +24,15 @@ type history struct {
 	Pruned  time.Time     `json:"pruned,omitzero"`
 }
 
+// follow takes up the descriptions that a load has left.
+func (h *history) follow(table, current *change.Table) {
+	key := current.Pick(current.Key)
+	if h.Table != nil && (h.Table.ID != table.ID || !slices.Equal(h.Key, idsOf(key))) && !slices.Equal(columnNamesOf(h.Table.Pick(h.key())), columnNamesOf(key)) {
+		h.Covered = nil // its rows cannot be ranked by the new key
+	}
+	h.Table, h.Key = table, idsOf(key)
+}
+
 // cover begins a span, unless one is going on.
 func (h *history) cover(from time.Time) {
 	if n := len(h.Covered); n == 0 || !h.Covered[n-1].To.IsZero() {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -112,6 +113,10 @@ func (s *session) turnLive(ctx context.Context, p *promotion) error {
 	t, now := p.table, later(time.Now(), s.through())
 	stamp := ledger.Stamp{At: now.UnixMicro()}
 	t.Copy, t.Foreign, t.Surplus = p.copy, p.copyPlace.Foreign, !p.removes
+	if p.history != nil {
+		t.History = cmp.Or(t.History, &history{})
+		t.History.follow(p.history, p.copy)
+	}
 	want := s.read(ctx, t, connector.Target{Table: p.stage, Staged: !p.published}, nil)
 	if !p.published {
 		found, err := s.mendCopy(ctx, t, want, stamp, p.removes)
@@ -124,15 +129,6 @@ func (s *session) turnLive(ctx context.Context, p *promotion) error {
 		t.Repeated = found.Repeated
 	}
 	if p.history != nil {
-		if t.History == nil {
-			t.History = &history{}
-		}
-		key := idsOf(p.copy.Pick(p.copy.Key))
-		if h := t.History; h.Table != nil && (h.Table.ID != p.copy.ID || !slices.Equal(h.Key, key)) &&
-			!slices.Equal(columnNamesOf(h.Table.Pick(h.key())), columnNamesOf(p.copy.Pick(p.copy.Key))) {
-			h.Covered = nil // its rows cannot be ranked by the new key
-		}
-		t.History.Table, t.History.Key = p.history, key
 		if err := s.mendHistory(ctx, t, want, stamp, p.removes); err != nil {
 			return err
 		}

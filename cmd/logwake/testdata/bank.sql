@@ -14,8 +14,27 @@ CREATE TABLE events_1 PARTITION OF events FOR VALUES FROM (100) TO (200);
 CREATE TYPE colour AS ENUM ('red');
 CREATE TABLE shifting (id int PRIMARY KEY, n int, colour colour DEFAULT 'red');
 
-CREATE TABLE heartbeat (id int PRIMARY KEY, beat bigint NOT NULL);
-INSERT INTO heartbeat VALUES (1, 0);
+CREATE TABLE heartbeat (id int PRIMARY KEY, beat bigint NOT NULL, ticks bigint NOT NULL);
+INSERT INTO heartbeat VALUES (1, 0, 0);
+
+-- These two go through what accounts does, under policies.
+CREATE TABLE marked (LIKE accounts INCLUDING ALL);
+CREATE TABLE filtered (LIKE accounts INCLUDING ALL);
+INSERT INTO marked TABLE accounts;
+INSERT INTO filtered TABLE accounts;
+
+CREATE FUNCTION mirror() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format(CASE
+        WHEN TG_OP = 'INSERT' THEN 'INSERT INTO %I SELECT $2.*'
+        WHEN TG_OP = 'DELETE' THEN 'DELETE FROM %I WHERE id = $1.id'
+        WHEN OLD.doc IS DISTINCT FROM NEW.doc THEN 'UPDATE %I SET doc = $2.doc WHERE id = $1.id'
+        ELSE 'UPDATE %I SET id = $2.id, balance = $2.balance WHERE id = $1.id'
+    END, TG_ARGV[0]) USING OLD, NEW;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER marked AFTER INSERT OR UPDATE OR DELETE ON accounts FOR EACH ROW EXECUTE FUNCTION mirror('marked');
+CREATE TRIGGER filtered AFTER INSERT OR UPDATE OR DELETE ON accounts FOR EACH ROW EXECUTE FUNCTION mirror('filtered');
 
 CREATE FUNCTION pick(n int) RETURNS int LANGUAGE sql AS 'SELECT floor(random() * n)::int';
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"logwake/internal/connector"
 )
@@ -86,7 +87,7 @@ func (t *tx) within(ctx context.Context, s site, do func(context.Context) error)
 
 // spill moves the native transaction's writes to the journal.
 func (t *tx) spill(ctx context.Context) error {
-	t.w.logger.Info("A transaction is too large or too slow for MongoDB, so readers will see it before it commits")
+	t.w.logger.Info("a transaction is too large or too slow for MongoDB, so readers will see it before it commits")
 	t.w.abort(ctx)
 	redo := t.native.redo
 	t.native = nil
@@ -159,22 +160,25 @@ func (t *tx) tidy(ctx context.Context) error {
 
 func (t *tx) writeRecords(ctx context.Context, records map[string]string) error {
 	send := func(ctx context.Context, w *write) error { return t.send(ctx, site{Name: recordsCollection}, w) }
-	old := batcher{verb: deleting, send: send}
-	var documents [][]byte
+	// A record is replaced in one step, so that a standby never finds it missing.
+	deletes, upserts := batcher{verb: deleting, send: send}, batcher{verb: updating, send: send}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		document, err := bson.Marshal(record{recordID{t.w.pipeline, key}, records[key]})
-		if err == nil {
-			err = old.add(ctx, idOf(document), nil)
+		if err != nil {
+			return err
+		}
+		if id := idOf(document); records[key] == "" {
+			err = deletes.add(ctx, id, nil)
+		} else {
+			filter := bsoncore.NewDocumentBuilder().AppendValue(idField, id).Build()
+			err = upserts.add(ctx, id, bsoncore.NewDocumentBuilder().AppendDocument("q", filter).AppendDocument("u", document).AppendBoolean("upsert", true).Build())
 		}
 		if err != nil {
 			return err
 		}
-		if records[key] != "" {
-			documents = append(documents, document)
-		}
 	}
-	if err := old.flush(ctx); err != nil {
+	if err := deletes.flush(ctx); err != nil {
 		return err
 	}
-	return (&batcher{verb: inserting, send: send}).insert(ctx, documents)
+	return upserts.flush(ctx)
 }
