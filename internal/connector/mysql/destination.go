@@ -125,6 +125,7 @@ func (s *session) setUp(ctx context.Context) error {
 	// Strict, InnoDB refuses a table whose longest row would not fit, and otherwise only such a row. MySQL may not allow this.
 	_, _ = s.Exec(ctx, "SET innodb_strict_mode = OFF")
 	s.Defer(settings)
+	s.Defer(fmt.Sprintf("DO GET_LOCK('logwake session %d', 0)", s.id))
 	s.Defer("SET " + limit + " = 0")
 	if rows, err = sqlwriter.Strings(ctx, s, "SELECT %s", server); err == nil {
 		s.identity = fmt.Sprintf("server %s, database %s", rows[0][0], s.config.DBName)
@@ -132,14 +133,15 @@ func (s *session) setUp(ctx context.Context) error {
 	return err
 }
 
-// working reports whether a session is doing anything but waiting for its client.
+// working reports whether a session is doing anything but waiting for its client. While it runs another
+// user's trigger it is not listed, and only its lock shows that it is there.
 func (d destination) working(ctx context.Context, id int64) bool {
 	s, err := d.dial(ctx, func(conn net.Conn) net.Conn { return conn })
 	if err != nil {
 		return number(err) == tooManyConnections
 	}
 	defer s.Close()
-	rows, _ := sqlwriter.Strings(ctx, s, `SELECT 1 FROM information_schema.processlist
-		WHERE id = %d AND command <> 'Sleep' AND IFNULL(state, '') NOT REGEXP '(to|from) (net|client)'`, id)
+	rows, _ := sqlwriter.Strings(ctx, s, `SELECT 1 FROM DUAL WHERE IS_USED_LOCK('logwake session %[1]d') AND NOT EXISTS (
+		SELECT 1 FROM information_schema.processlist WHERE id = %[1]d AND (command = 'Sleep' OR state REGEXP '(to|from) (net|client)'))`, id)
 	return len(rows) > 0
 }

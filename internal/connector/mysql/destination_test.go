@@ -113,7 +113,13 @@ func (w warehouse) CreatePeople(name change.TableName) {
 }
 
 func TestWriter(t *testing.T) {
+	t.Parallel()
 	onEachServer(t, func(t *testing.T, newWarehouse func(testing.TB) warehouse) {
 		conformance.TestWriter(t, func(t *testing.T) conformance.Destination { return newWarehouse(t) })
 	})
+}
+
+func inEachWarehouse(t *testing.T, test func(*testing.T, warehouse)) {
+	t.Parallel()
+	onEachServer(t, func(t *testing.T, newWarehouse func(testing.TB) warehouse) { test(t, newWarehouse(t)) })
 }

@@ -27,7 +27,8 @@ func (s *session) Load(ctx context.Context, table *sqlwriter.Table, rows sqlwrit
 	}
 	left := rows.Indexes
 	return sqlwriter.Overlap(func(statement *[]byte) (bool, error) {
-		buf := append((*statement)[:0], start...)
+		buf := (*statement)[:0]
+		buf = append(buf, start...)
 		for ; len(left) > 0 && len(buf) < len(start)+s.MaxStatement; left = left[1:] {
 			before, row := len(buf), int(left[0])
 			buf = append(buf, '(')

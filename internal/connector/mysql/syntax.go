@@ -11,22 +11,25 @@ func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``"
 
 func literal(text string) string { return string(appendQuoted(nil, text)) }
 
+// byIndex is needed because a table that was just loaded still has the statistics of an empty one.
+const byIndex = " FORCE INDEX (%s)"
+
 func syntax() sqlwriter.Syntax {
 	return sqlwriter.Syntax{
 		Quote: quote, Literal: literal, BlobLiteral: "x'%x'", Hex: "HEX(%s)",
 		NameType: "varbinary(512)", BlobType: "longblob", TableOptions: "ENGINE = InnoDB ROW_FORMAT = DYNAMIC",
 		Begin: "START TRANSACTION", Snapshot: "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION", Join: "STRAIGHT_JOIN",
-		Image: image, Scratch: scratch,
+		ByIndex: byIndex, Image: image, Scratch: scratch,
 		Match: func(_ *sqlwriter.Column, sought, given string) string { return sought + " = " + given },
 		Insert: func(table *sqlwriter.Table, columns string) string {
 			return fmt.Sprintf("INSERT INTO %s (%s)", table.Ref, columns)
 		},
 		Update: func(table *sqlwriter.Table, source, on string, assignments [][2]string) string {
 			set := sqlwriter.Join(assignments, ", ", func(a [2]string) string { return "t." + a[0] + " = " + a[1] })
-			return fmt.Sprintf("UPDATE %s s STRAIGHT_JOIN %s t ON %s SET %s", source, table.Ref, on, set)
+			return fmt.Sprintf("UPDATE %s s STRAIGHT_JOIN %s ON %s SET %s", source, table.Sought("t"), on, set)
 		},
 		Delete: func(table *sqlwriter.Table, source, on string, _ []sqlwriter.Binding) string {
-			return fmt.Sprintf("DELETE t FROM %s s STRAIGHT_JOIN %s t ON %s", source, table.Ref, on)
+			return fmt.Sprintf("DELETE t FROM %s s STRAIGHT_JOIN %s ON %s", source, table.Sought("t"), on)
 		},
 		DeleteRows: func(table *sqlwriter.Table, ids []string) string {
 			return fmt.Sprintf("DELETE t FROM %s t WHERE %s IN (%s)", table.Ref, table.RowID, strings.Join(ids, ","))
@@ -59,14 +62,16 @@ func inFull(column *sqlwriter.Column, expr string) string {
 }
 
 func scratch(name string, columns, key []sqlwriter.Binding) (table *sqlwriter.Table, create []string, drop string) {
+	table = &sqlwriter.Table{Ref: name, From: name}
 	definitions := syntax().Declare(columns)
 	if len(key) > 0 {
 		parts := make([]keyPart, len(key))
 		for i, column := range key {
 			parts[i] = keyPart{column.Has.Name, column.Has.Type}
 		}
-		definitions += ", KEY " + indexOn(parts)
+		definitions += ", KEY " + lookupIndex + indexOn(parts)
+		table.ByKey = fmt.Sprintf(byIndex, lookupIndex)
 	}
 	create = []string{fmt.Sprintf("CREATE TEMPORARY TABLE IF NOT EXISTS %s (%s) ROW_FORMAT = DYNAMIC", name, definitions)}
-	return &sqlwriter.Table{Ref: name, From: name}, create, "DROP TEMPORARY TABLE " + name
+	return table, create, "DROP TEMPORARY TABLE " + name
 }

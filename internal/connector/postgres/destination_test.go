@@ -12,6 +12,10 @@ import (
 	"logwake/internal/testbed"
 )
 
+type row = conformance.Row
+
+var column = conformance.Column
+
 // warehouse is a conformance.Destination, written by a user who owns the database and is no superuser.
 type warehouse struct {
 	application
@@ -58,4 +62,10 @@ func TestWriter(t *testing.T) {
 			conformance.TestWriter(t, func(t *testing.T) conformance.Destination { return newWarehouse(t, version) })
 		})
 	}
+}
+
+func (w warehouse) text(query string) (text string) {
+	w.t.Helper()
+	require.NoError(w.t, w.conn.QueryRow(w.t.Context(), query).Scan(&text))
+	return text
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -39,7 +40,9 @@ var errReadOnly = &connector.Problem{
 // classifyWrite turns the errors that a destination would give again into Faults.
 func classifyWrite(err error) error {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
+	if errors.Is(err, pgconn.ErrConnClosed) {
+		return fmt.Errorf("the connection to the destination was lost: %w", err)
+	} else if !ok {
 		return err
 	}
 	fault := &sqlwriter.Fault{

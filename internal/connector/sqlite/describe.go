@@ -41,7 +41,7 @@ func affinityOf(declared string, strict bool) string {
 	if declared == "" || strict && declared == "ANY" {
 		return "BLOB"
 	}
-	for _, rule := range [][]string{{"INTEGER", "INT"}, {"TEXT", "CHAR", "CLOB"}, {"BLOB"}, {"REAL", "FLOA", "DOUB"}} {
+	for _, rule := range [][]string{{"INTEGER", "INT"}, {"TEXT", "CHAR", "CLOB"}, {"BLOB"}, {"REAL", "FLOA", "DOUB"}} { //nolint:misspell // SQLite's own
 		if slices.ContainsFunc(rule, func(part string) bool { return strings.Contains(declared, part) }) {
 			return rule[0]
 		}

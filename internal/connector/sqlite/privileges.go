@@ -29,11 +29,11 @@ func (d destination) checkFile() *connector.Problem {
 	return nil
 }
 
-func (s *session) CheckServer(context.Context) ([]*connector.Problem, error) {
+func (s *session) CheckServer(context.Context) (problems []*connector.Problem, _ error) {
 	if problem := s.checkFile(); problem != nil {
-		return []*connector.Problem{problem}, nil
+		problems = append(problems, problem)
 	}
-	return nil, nil
+	return problems, nil
 }
 
 func (s *session) Check(ctx context.Context, table *change.Table, has *sqlwriter.Table) ([]*connector.Problem, error) {

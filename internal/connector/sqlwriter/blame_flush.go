@@ -89,25 +89,24 @@ func (t *tx) blameLink(ctx context.Context, group []*pending, fault *Fault) erro
 
 // orphans finds the pending rows, as t, whose parents neither are in their table nor are pending for it.
 func (t *tx) orphans(child *pending, link Link) string {
-	from := child.rows.From + " t WHERE 1 = 1"
-	var same []string
+	var terms, same []string
 	for i, name := range link.ChildColumns {
-		from += fmt.Sprintf(" AND t.%s IS NOT NULL", t.Quote(name))
+		terms = append(terms, fmt.Sprintf("t.%s IS NOT NULL", t.Quote(name)))
 		same = append(same, fmt.Sprintf("p.%s = t.%s", t.Quote(link.ParentColumns[i]), t.Quote(name)))
 	}
-	lacks := func(parents, also string) {
-		from += fmt.Sprintf(" AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s AND %s)", parents, strings.Join(same, " AND "), also)
+	lacks := func(parents string, also ...string) {
+		terms = append(terms, fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s p WHERE %s)", parents, strings.Join(slices.Concat(same, also), " AND ")))
 	}
 	switch parent := t.pendingFor(link.Parent); {
 	case parent == nil:
-		lacks(t.Ref(link.Parent), "1 = 1")
+		lacks(t.Ref(link.Parent))
 	case parent.truncated:
-		lacks(parent.rows.From, "1 = 1")
+		lacks(parent.rows.From)
 	default:
-		lacks(parent.rows.From, "1 = 1")
+		lacks(parent.rows.From)
 		lacks(parent.table.From, t.absent(parent.touched.Table, parent.key, "p"))
 	}
-	return from
+	return child.rows.From + " t WHERE " + strings.Join(terms, " AND ")
 }
 
 // firstKey returns the key of the first row that from finds, as t. It is empty if that fails.

@@ -94,8 +94,9 @@ func (s *session) survey(ctx context.Context, tables []*change.Table, take bool)
 	}
 	hasState := take
 	if !take {
-		// A state that cannot be read is among the general problems.
-		if hasState, err = s.hasState(ctx); err != nil && !(errors.As(err, new(*Fault)) && slices.ContainsFunc(general, (*connector.Problem).Blocks)) {
+		hasState, err = s.hasState(ctx)
+		explained := errors.As(err, new(*Fault)) && slices.ContainsFunc(general, (*connector.Problem).Blocks)
+		if err != nil && !explained {
 			return nil, err
 		}
 	}

@@ -98,6 +98,8 @@ type Syntax struct {
 	TakeTurns string
 	// Join is an inner join that reads its left side first.
 	Join string
+	// ByIndex, if set, is the format of a Table's ByKey, given the name of an index.
+	ByIndex string
 
 	// Match compares two values of a key column, so that an index finds the first.
 	Match func(column *Column, sought, given string) string

@@ -19,10 +19,10 @@ func (s *session) inspect(ctx context.Context, table *change.Table, o owner) (*c
 	place := &connector.Place{Exists: has != nil, Foreign: has != nil && !o.made(has)}
 	if problem := s.refuseName(table.Name, o); problem != nil {
 		place.Problems = []*connector.Problem{problem}
-		return place, nil
-	}
-	if has != nil && has.Other != "" {
+	} else if has != nil && has.Other != "" {
 		place.Problems = []*connector.Problem{{Cause: fmt.Sprintf("the destination's %s is %s", table.Name, has.Other), Remedy: otherName}}
+	}
+	if place.Problems != nil {
 		return place, nil
 	}
 	if place.Problems, err = s.Check(ctx, table, has); err != nil || has == nil {

@@ -47,14 +47,14 @@ func (k sink) patch(ctx context.Context, p patches) (missing []int32, finishMove
 		err := k.lend(ctx, inKeyOrder(loan.at(group.indexes), k.key), func(s source) error {
 			statement := k.updating(k.target, s.relation, group.sent)
 			if group.moves {
-				statement = k.merging(moved.Table, k.columns, preferring(group.sent), fmt.Sprintf("%s s %s %s t ON %s", s.relation, k.Join, k.table.From, onBase))
+				statement = k.merging(moved.Table, k.columns, preferring(group.sent), fmt.Sprintf("%s s %s %s ON %s", s.relation, k.Join, k.table.Sought("t"), onBase))
 			}
 			if statement != "" {
 				if found, err := k.Exec(ctx, statement, s.args...); err != nil || int(found) == len(s.rows.Indexes) {
 					return err
 				}
 			}
-			return k.Query(ctx, fmt.Sprintf("SELECT s.%s FROM %s s WHERE NOT EXISTS (SELECT 1 FROM %s t WHERE %s)", ordinalName, s.relation, k.table.From, onBase),
+			return k.Query(ctx, fmt.Sprintf("SELECT s.%s FROM %s s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", ordinalName, s.relation, k.table.Sought("t"), onBase),
 				func(cells [][]byte) error {
 					index, err := strconv.Atoi(string(cells[0]))
 					missing = append(missing, int32(index))

@@ -63,7 +63,7 @@ func (r *reading) some(ctx context.Context, keys arrow.RecordBatch) error {
 	}
 	return r.lend(ctx, inKeyOrder(wanted, r.key), func(s source) error {
 		return r.overlay(ctx, func(table *Table, alias string) string {
-			return fmt.Sprintf("%s k %s %s %s ON %s", s.relation, r.Join, table.From, alias, r.match(r.key, alias, "k"))
+			return fmt.Sprintf("%s k %s %s ON %s", s.relation, r.Join, table.Sought(alias), r.match(r.key, alias, "k"))
 		}, s.args...)
 	})
 }
@@ -77,7 +77,7 @@ func (r *reading) overlay(ctx context.Context, from func(table *Table, alias str
 	written := from(p.rows.Table, "s")
 	if len(p.key) > 0 {
 		own += " WHERE " + r.absent(p.touched.Table, p.key, "t")
-		written += fmt.Sprintf(" LEFT JOIN %s t ON %s", p.table.From, r.match(p.key, "t", "s"))
+		written += fmt.Sprintf(" LEFT JOIN %s ON %s", p.table.Sought("t"), r.match(p.key, "t", "s"))
 	}
 	if err := r.query(ctx, preferring(p.columns), written, args...); err != nil || p.truncated {
 		return err

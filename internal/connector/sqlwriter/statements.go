@@ -18,12 +18,12 @@ func (s *session) match(key []Binding, sought, given string) string {
 // absent is the condition that a table has no row with the key of the row named given.
 func (s *session) absent(table *Table, key []Binding, given string) string {
 	const alias = connector.OwnPrefix // given may be the name of a user's table
-	return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s %s WHERE %s)", table.From, alias, s.match(key, alias, given))
+	return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table.Sought(alias), s.match(key, alias, given))
 }
 
 // joined is the rows of a relation, as s, with those of a table that have their keys, as t.
 func (s *session) joined(relation string, table *Table, key []Binding) string {
-	return fmt.Sprintf("%s s %s %s t ON %s", relation, s.Join, table.From, s.match(key, "t", "s"))
+	return fmt.Sprintf("%s s %s %s ON %s", relation, s.Join, table.Sought("t"), s.match(key, "t", "s"))
 }
 
 // assign sets columns to their values in s.

@@ -26,6 +26,8 @@ type Table struct {
 	Links []Link
 	// RowID, if set, is an expression of t that tells equal rows apart.
 	RowID string
+	// ByKey, if set, follows its alias where rows are found by key.
+	ByKey string
 	// Native is the dialect's own.
 	Native any
 
@@ -163,10 +165,15 @@ func subset(some, all []string) bool {
 
 func sameSet(a, b []string) bool { return subset(a, b) && subset(b, a) }
 
-// keyedBy reports whether the table has a unique index on exactly these columns.
-func (t *Table) keyedBy(key []Binding) bool {
-	return slices.ContainsFunc(t.Uniques, func(u Unique) bool { return u.Plain && sameSet(u.Columns, namesOf(key)) })
+// keyIndex returns the place of the Unique that is on exactly these columns, or -1.
+func (t *Table) keyIndex(key []Binding) int {
+	return slices.IndexFunc(t.Uniques, func(u Unique) bool { return u.Plain && sameSet(u.Columns, namesOf(key)) })
 }
+
+func (t *Table) keyedBy(key []Binding) bool { return t.keyIndex(key) >= 0 }
+
+// Sought names the table where its rows are found by key.
+func (t *Table) Sought(alias string) string { return t.From + " " + alias + t.ByKey }
 
 // secondary returns the Uniques that rows with distinct keys can break.
 func (t *Table) secondary(key []Binding) []Unique {

@@ -136,6 +136,9 @@ func (t *tx) resolve(ctx context.Context, of connector.Target) (_ *target, err e
 	for _, index := range of.Key {
 		to.key = append(to.key, to.columns[index])
 	}
+	if i := table.keyIndex(to.key); i >= 0 && len(to.key) > 0 && t.ByIndex != "" {
+		table.ByKey = fmt.Sprintf(t.ByIndex, t.Quote(table.Uniques[i].Name))
+	}
 	return to, nil
 }
 
