@@ -13,7 +13,10 @@ import (
 )
 
 // datatypes is the sqlwriter.Types.
-type datatypes struct{ mariaDB bool }
+type datatypes struct {
+	mariaDB   bool
+	maxPacket int
+}
 
 const (
 	maxPrecision, maxScale = 65, 30
@@ -71,11 +74,11 @@ func (d datatypes) Fit(column change.Column, has *sqlwriter.Column) sqlwriter.Fi
 	case kind == change.Date || kind == change.Time || kind == change.Timestamp || kind == change.TimestampTZ:
 		return timeFit(kind, facts)
 	case facts.dataType == "json" && (kind == change.JSON || t.Fields != nil):
-		return sqlwriter.Fit{Narrow: true}.And(sqlwriter.EachText(t, numbersSurvive))
+		return sqlwriter.Fit{Narrow: true}.And(sqlwriter.EachText(t, numbersSurvive), d.withinPacket(t))
 	case facts.dataType == "enum" && kind == change.Text:
 		return sqlwriter.Fit{Narrow: true}.And(sqlwriter.EachText(t, isLabel(facts.columnType)))
 	}
-	fit := stringFit(t, facts)
+	fit := stringFit(t, facts).And(d.withinPacket(t))
 	fit.Merges = has.Loose && (t.Kind == change.Text || t.Kind == change.JSON || t.Fields != nil)
 	return fit
 }
@@ -110,6 +113,14 @@ func timeFit(kind change.Kind, facts columnFacts) sqlwriter.Fit {
 		return sqlwriter.Fit{Narrow: true}.And(sqlwriter.Within(microsPerSecond, math.MaxInt32*microsPerSecond, "the column holds only 1970 to 2038"))
 	}
 	return sqlwriter.Fit{}
+}
+
+// withinPacket refuses a value that the server would neither take nor give back.
+func (d datatypes) withinPacket(t change.Type) sqlwriter.Check {
+	return sqlwriter.MostBytes(t, d.maxPacket-1024, &sqlwriter.Fault{
+		Reason: fmt.Sprintf("it is too long for the server's max_allowed_packet of %d bytes", d.maxPacket),
+		Remedy: "SET GLOBAL max_allowed_packet = 1073741824; then reload the table",
+	})
 }
 
 var errTrailingSpace = errors.New("the column would strip the spaces at its end")

@@ -28,7 +28,7 @@ func NewWriter(url string, options connector.WriterOptions) (connector.Writer, e
 		}
 	}
 	config.MultiStatements, config.ClientFoundRows, config.CheckConnLiveness = true, true, false
-	config.MaxAllowedPacket, config.Logger = 1<<30, &mysql.NopLogger{} // Load keeps within the server's limit
+	config.MaxAllowedPacket, config.Logger = 0, &mysql.NopLogger{} // 0 asks the server
 	config.ConnectionAttributes = "program_name:logwake"
 	return sqlwriter.New(destination{config}, options), nil
 }
@@ -43,9 +43,8 @@ type session struct {
 	destination
 	sqlwriter.DriverConn
 	datatypes
-	id        int64
-	identity  string
-	maxPacket int
+	id       int64
+	identity string
 }
 
 func (d destination) Connect(ctx context.Context, _ bool) (*sqlwriter.Conn, error) {
@@ -112,7 +111,7 @@ func (s *session) setUp(ctx context.Context) error {
 	s.mariaDB = strings.Contains(version, "MariaDB")
 	s.id, _ = strconv.ParseInt(rows[0][1], 10, 64)
 	s.maxPacket, _ = strconv.Atoi(rows[0][2])
-	s.MaxStatement = min(s.maxPacket/2, statementBytes)
+	s.MaxStatement = s.maxPacket / 2
 
 	oldest, limit, server := []int{8, 0, 17}, "max_execution_time", "@@server_uuid"
 	if s.mariaDB {

@@ -9,16 +9,21 @@ import (
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-func literal(text string) string { return string(appendQuoted(nil, text)) }
+var escapes = strings.NewReplacer(`'`, `''`, `\`, `\\`)
+
+func literal(text string) string { return "'" + escapes.Replace(text) + "'" }
 
 // byIndex is needed because a table that was just loaded still has the statistics of an empty one.
 const byIndex = " FORCE INDEX (%s)"
+
+const stateLock = "CONCAT('logwake ', SHA2(DATABASE(), 224))"
 
 func syntax() sqlwriter.Syntax {
 	return sqlwriter.Syntax{
 		Quote: quote, Literal: literal, BlobLiteral: "x'%x'", Hex: "HEX(%s)",
 		NameType: "varbinary(512)", BlobType: "longblob", TableOptions: "ENGINE = InnoDB ROW_FORMAT = DYNAMIC",
 		Begin: "START TRANSACTION", Snapshot: "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION", Join: "STRAIGHT_JOIN",
+		TakeTurn: "DO GET_LOCK(" + stateLock + ", 30)", EndTurn: "DO RELEASE_LOCK(" + stateLock + ")",
 		ByIndex: byIndex, Image: image, Scratch: scratch,
 		Match: func(_ *sqlwriter.Column, sought, given string) string { return sought + " = " + given },
 		Insert: func(table *sqlwriter.Table, columns string) string {

@@ -20,7 +20,7 @@ func init() {
 	syntax = sqlwriter.Syntax{
 		Quote: func(name string) string { return ident(name) }, Literal: literal,
 		BlobLiteral: `'\x%x'`, Hex: "encode(%s, 'hex')", NameType: "text", BlobType: "bytea",
-		Begin: "BEGIN", Snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", TakeTurns: takeTurns, Join: "JOIN",
+		Begin: "BEGIN", Snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", TakeTurn: takeTurns, Join: "JOIN",
 		Match: match, Image: image, DeleteRows: deleteRows, Scratch: scratch, Lend: lend, Together: together, Spare: spare,
 		Insert: func(table *sqlwriter.Table, columns string) string {
 			return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE", table.Ref, columns)

@@ -63,10 +63,3 @@ func notANumber(text []byte) error {
 func (datatypes) Reader(column sqlwriter.Binding, expr string) (string, celltext.Parser) {
 	return "+" + expr, sqlwriter.Parser(column.Type)
 }
-
-// storedAs returns the type whose text a column of type t has. Equal decimals must have equal texts,
-// whatever their scale is or becomes, and those of an elastic one do.
-func storedAs(t change.Type) change.Type {
-	t.Elastic = t.Kind == change.Decimal
-	return t
-}

@@ -65,6 +65,29 @@ func TestAUsersTable(t *testing.T) {
 	require.ErrorContains(t, problem, "id=c, n=-1: no debts")
 }
 
+func TestANewColumnThatIsThereAlreadyIsFilled(t *testing.T) {
+	to, table := newFile(t), newTable("notes", 1, column("id", change.Int64), column("a", change.Text), column("b", change.Text))
+	to.exec("CREATE TABLE notes (id integer PRIMARY KEY, a text, b text); INSERT INTO notes VALUES (1, 'stale', 'stale')")
+	e := writertest.Open(t, to.Writer("copy"))
+	e.Take(table)
+	fill := conformance.Encode(table.Columns[1:], row{nil, "filled"})
+	require.NoError(t, e.Tx().Alter(t.Context(), connector.Target{Table: table.Only(table.Key)}, table, fill))
+	require.Equal(t, []row{{"1", nil, "filled"}}, conformance.Decode(e.Read(table)))
+}
+
+func TestAUsersColumnsAreRenamedOnlyWhereThatIsSure(t *testing.T) {
+	to, table := newFile(t), newTable("notes", 1, column("id", change.Int64), column("a", change.Text))
+	to.exec("CREATE TABLE notes (id integer PRIMARY KEY, a text); INSERT INTO notes VALUES (1, 'was a')")
+	e := writertest.Open(t, to.Writer("copy"))
+	e.Take(table)
+	later := newTable("notes", 1, table.Columns[0], column("b", change.Text), table.Columns[1])
+	require.NoError(t, e.Tx().Alter(t.Context(), connector.Target{Table: table}, later, nil))
+	require.Equal(t, []row{{"1", "was a", nil}}, conformance.Decode(e.Read(later)))
+
+	swapped := newTable("notes", 1, later.Columns[0], later.Columns[2], later.Columns[1])
+	require.ErrorContains(t, e.Tx().Alter(t.Context(), connector.Target{Table: later}, swapped, nil), "reload")
+}
+
 func TestAViewOutlastsAReplacedTable(t *testing.T) {
 	to, table := newFile(t), newTable("notes", 1, column("id", change.Int64))
 	e := writertest.Open(t, to.Writer("copy"))

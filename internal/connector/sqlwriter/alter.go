@@ -12,52 +12,6 @@ import (
 	"logwake/internal/connector"
 )
 
-// Alteration is a change to a table's columns, all of whose parts take effect together.
-type Alteration struct {
-	Table *Table
-	To    *change.Table
-	Drop  []string
-	// Rename has old and new names. Retype and Add have the new ones.
-	Rename      [][2]string
-	Retype, Add []change.Column
-	// Fill has, by name, one value for the existing rows of added columns.
-	Fill map[string]arrow.Array
-}
-
-// Old returns the column that is to have a name.
-func (a *Alteration) Old(name string) *Column {
-	if i := slices.IndexFunc(a.Rename, func(names [2]string) bool { return names[1] == name }); i >= 0 {
-		name = a.Rename[i][0]
-	}
-	if i := slices.IndexFunc(a.Table.Columns, func(c *Column) bool { return c.Name == name }); i >= 0 {
-		return a.Table.Columns[i]
-	}
-	return nil
-}
-
-// Stepwise spells an alteration for a database that makes one change at a time. Columns first step
-// aside, so that names can be swapped, and are dropped last, so that the table always has one.
-func (a *Alteration) Stepwise(s Syntax, changes []string) (statements []string) {
-	aside := func(name string) string { return connector.OwnPrefix + "_" + Digest(name) }
-	rename := func(from, to string) {
-		statements = append(statements, fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s", a.Table.Ref, s.Quote(from), s.Quote(to)))
-	}
-	for _, name := range a.Drop {
-		rename(name, aside(name))
-	}
-	for _, names := range a.Rename {
-		rename(names[0], aside(names[0]))
-	}
-	for _, names := range a.Rename {
-		rename(aside(names[0]), names[1])
-	}
-	statements = append(statements, changes...)
-	for _, name := range a.Drop {
-		statements = append(statements, fmt.Sprintf("ALTER TABLE %s DROP COLUMN %s", a.Table.Ref, s.Quote(aside(name))))
-	}
-	return statements
-}
-
 func (t *tx) Alter(ctx context.Context, from connector.Target, to *change.Table, fill arrow.RecordBatch) error {
 	return t.do(ctx, from.Name, func() error {
 		if sameDefinition(from.Table, to) {
@@ -105,8 +59,11 @@ func (t *tx) planAlter(ctx context.Context, from connector.Target, to *change.Ta
 	}
 	a := &Alteration{Table: table, To: to, Fill: fill}
 	if table.foreign {
-		t.compareForeign(a, from.Table)
-	} else if err := t.compare(ctx, a, from); err != nil {
+		err = t.compareForeign(a, from.Table)
+	} else {
+		err = t.compare(ctx, a, from)
+	}
+	if err != nil {
 		return p, err
 	}
 	declared := slices.DeleteFunc(slices.Clone(to.Columns), func(c change.Column) bool {
@@ -120,8 +77,10 @@ func (t *tx) planAlter(ctx context.Context, from connector.Target, to *change.Ta
 	if p.Statements, filled, err = t.Catalog.Alter(a); err != nil {
 		return p, err
 	}
-	for _, column := range a.Add {
-		if !filled && fill[column.Name] != nil {
+	for _, column := range added(from.Table, to) {
+		// A column that was there already may have other values.
+		isNew := slices.ContainsFunc(a.Add, func(c change.Column) bool { return c.ID == column.ID })
+		if !isNew || !filled && fill[column.Name] != nil {
 			p.Fill = append(p.Fill, column.Name)
 		}
 	}
@@ -156,12 +115,10 @@ func (t *tx) compare(ctx context.Context, a *Alteration, from connector.Target) 
 			narrowed = append(narrowed, Binding{now, old.Has})
 		}
 	}
-	a.Add = added(from.Table, a.To)
-	for _, column := range a.Add {
-		if has := t.column(a.Table, column.Name); has != nil && !includes(columns, has) {
-			return &Fault{Reason: fmt.Sprintf("the source has gained the column %s, and it has one of its own by that name", column.Name)}
-		}
-	}
+	a.Add = slices.DeleteFunc(added(from.Table, a.To), func(c change.Column) bool {
+		has := t.column(a.Table, c.Name)
+		return has != nil && !includes(columns, has) // the user has added it
+	})
 	if len(narrowed) == 0 {
 		return nil
 	}
@@ -181,19 +138,28 @@ func widens(from, to change.Type) bool {
 }
 
 // compareForeign plans the alteration of a user's table, which only gains and renames columns.
-func (t *tx) compareForeign(a *Alteration, from *change.Table) {
+func (t *tx) compareForeign(a *Alteration, from *change.Table) error {
+	var renamed []*Column
 	for _, now := range a.To.Columns {
-		if t.column(a.Table, now.Name) != nil {
-			continue
-		}
 		old, had := from.Column(now.ID)
-		// A name that another of the source's columns has taken stays where it is.
-		if has := t.column(a.Table, old.Name); had && has != nil && a.To.Index(old.Name) < 0 {
-			a.Rename = append(a.Rename, [2]string{has.Name, now.Name})
-		} else {
+		switch was, is := t.column(a.Table, old.Name), t.column(a.Table, now.Name); {
+		case !had || was == is || was == nil: // the user may have renamed it first
+		case is == nil:
+			a.Rename, renamed = append(a.Rename, [2]string{was.Name, now.Name}), append(renamed, was)
+		default:
+			return &Fault{
+				Reason: fmt.Sprintf("the source's column %s is now %s, and either of its own by those names may have the values", old.Name, now.Name),
+				Remedy: "reload the table",
+			}
+		}
+	}
+	for _, now := range a.To.Columns {
+		has := t.column(a.Table, now.Name)
+		if (has == nil || slices.Contains(renamed, has)) && !slices.ContainsFunc(a.Rename, func(names [2]string) bool { return names[1] == now.Name }) {
 			a.Add = append(a.Add, now)
 		}
 	}
+	return nil
 }
 
 // fill gives every row the same values in some new columns.
@@ -214,7 +180,13 @@ func (t *tx) fill(ctx context.Context, from connector.Target, to *change.Table, 
 	}
 	row := Rows{Indexes: []int32{0}}
 	for _, column := range table.columns {
-		row.Columns = append(row.Columns, Cells{column, values[column.Name]})
+		value := values[column.Name]
+		if value == nil {
+			null := change.NewBuilder(column.Type)
+			null.AppendNull()
+			value = null.Finish()
+		}
+		row.Columns = append(row.Columns, Cells{column, value})
 	}
 	if err := t.requireFit(table, row); err != nil {
 		return err

@@ -94,8 +94,9 @@ type Syntax struct {
 	NameType, BlobType, TableOptions string
 	// Begin starts a transaction that writes, and Snapshot one that only reads.
 	Begin, Snapshot string
-	// TakeTurns, if set, makes transactions that create the tables of state wait for each other.
-	TakeTurns string
+	// TakeTurn, if set, makes transactions that create the tables of state wait for each other. EndTurn
+	// follows the commit, if that does not end the turn.
+	TakeTurn, EndTurn string
 	// Join is an inner join that reads its left side first.
 	Join string
 	// ByIndex, if set, is the format of a Table's ByKey, given the name of an index.

@@ -13,9 +13,10 @@ import (
 	"logwake/internal/change/celltext"
 )
 
-// Driver is a connection that runs statements without preparing them.
+// Driver is a driver's connection.
 type Driver interface {
 	driver.Conn
+	driver.ConnPrepareContext
 	driver.ExecerContext
 	driver.QueryerContext
 }
@@ -113,29 +114,6 @@ func appendValue(buf []byte, value driver.Value) []byte {
 
 // Close implements Session.
 func (c *DriverConn) Close() { _ = c.Conn.Close() }
-
-// Overlap has produce make the next piece of work while consume does the last. It stops at the
-// first error. The pieces take turns, so each is produce's to reuse when it comes round again.
-func Overlap[T any](produce func(piece *T) (more bool, err error), consume func(piece *T) error) error {
-	var pieces [2]T
-	more, err := produce(&pieces[0])
-	for turn := 0; err == nil; turn = 1 - turn {
-		if !more {
-			return consume(&pieces[turn])
-		}
-		produced := make(chan error)
-		go func() {
-			var err error
-			more, err = produce(&pieces[1-turn])
-			produced <- err
-		}()
-		consumed := consume(&pieces[turn])
-		if err = <-produced; consumed != nil {
-			return consumed
-		}
-	}
-	return err
-}
 
 // Parser reads what a DriverConn gives for a column, which for Bytes is the bytes themselves.
 func Parser(t change.Type) celltext.Parser {

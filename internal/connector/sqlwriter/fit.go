@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,7 +12,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"logwake/internal/change"
-	"logwake/internal/change/celltext"
 )
 
 // Fit is how well a column takes the values of a type. The zero Fit takes them all.
@@ -96,16 +94,14 @@ func DecimalFit(t change.Type, whole, scale int) Fit {
 
 // LengthFit judges a column that holds a value's text, or Bytes, in up to so many characters or bytes.
 func LengthFit(t change.Type, most int, inBytes bool) Fit {
-	tooLong := fmt.Errorf("the column holds only %d characters", most)
-	if inBytes {
-		tooLong = fmt.Errorf("the column holds only %d bytes", most)
-	}
 	longest, bounded := longestTexts[t.Kind]
-	return Fit{Narrow: !bounded || longest > most}.And(EachText(t, func(text []byte) error {
-		if t.Kind == change.Bytes {
-			text = text[:len(text)/2] // two digits a byte
-		}
-		if len(text) > most && (inBytes || utf8.RuneCount(text) > most) {
+	fit := Fit{Narrow: !bounded || longest > most}
+	if inBytes {
+		return fit.And(MostBytes(t, most, fmt.Errorf("the column holds only %d bytes", most)))
+	}
+	tooLong := fmt.Errorf("the column holds only %d characters", most)
+	return fit.And(EachText(t, func(text []byte) error {
+		if len(text) > most && utf8.RuneCount(text) > most {
 			return tooLong
 		}
 		return nil
@@ -113,94 +109,6 @@ func LengthFit(t change.Type, most int, inBytes bool) Fit {
 }
 
 var longestTexts = map[change.Kind]int{change.UUID: 36, change.TimeTZ: 24, change.Interval: 54, change.Decimal: 41}
-
-// EachText tests the text of each value.
-func EachText(t change.Type, test func(text []byte) error) Check {
-	return func(values arrow.Array) func(int) error {
-		printer := celltext.NewPrinter(t, values)
-		var text []byte
-		return func(row int) error {
-			text = printer(text[:0], row)
-			return test(text)
-		}
-	}
-}
-
-// Within tests integers, dates or timestamps, each in its own unit. An infinity is beyond any
-// bound, unless it is one of the others that are allowed.
-func Within(least, most int64, reason string, others ...int64) Check {
-	outside := errors.New(reason)
-	return func(values arrow.Array) func(int) error {
-		integer := Integers(values)
-		return func(row int) error {
-			if v := integer(row); (v < least || v > most) && !slices.Contains(others, v) {
-				return outside
-			}
-			return nil
-		}
-	}
-}
-
-// Integers returns the reader of an array of integers, dates, times or timestamps; or else nil.
-func Integers(values arrow.Array) func(row int) int64 {
-	switch values := values.(type) {
-	case *array.Int16:
-		return widened(values.Values())
-	case *array.Int32:
-		return widened(values.Values())
-	case *array.Int64:
-		return widened(values.Values())
-	case *array.Date32:
-		return widened(values.Values())
-	case *array.Time64:
-		return widened(values.Values())
-	case *array.Timestamp:
-		return widened(values.Values())
-	}
-	return nil
-}
-
-func widened[T ~int16 | ~int32 | ~int64](values []T) func(int) int64 {
-	return func(row int) int64 { return int64(values[row]) }
-}
-
-// Floats returns the reader of an array of either kind of float.
-func Floats(values arrow.Array) func(row int) float64 {
-	if narrow, ok := values.(*array.Float32); ok {
-		return func(row int) float64 { return float64(narrow.Value(row)) }
-	}
-	return values.(*array.Float64).Value
-}
-
-// NoFloat refuses the floats for which refused is true.
-func NoFloat(reason string, refused func(float64) bool) Check {
-	refusal := errors.New(reason)
-	return func(values arrow.Array) func(int) error {
-		float := Floats(values)
-		return func(row int) error {
-			if refused(float(row)) {
-				return refusal
-			}
-			return nil
-		}
-	}
-}
-
-// NoNegativeZero is for a column that would drop the sign.
-var NoNegativeZero = NoFloat("the column cannot hold -0", func(v float64) bool { return v == 0 && math.Signbit(v) })
-
-var errNUL = errors.New("the column cannot hold the character NUL")
-
-// NoNUL refuses strings that have the character NUL.
-func NoNUL(values arrow.Array) func(int) error {
-	texts, ok := values.(*array.String)
-	return func(row int) error {
-		if ok && strings.IndexByte(texts.Value(row), 0) >= 0 {
-			return errNUL
-		}
-		return nil
-	}
-}
 
 // ListFit judges a column of lists by its elements.
 func ListFit(elements Fit) Fit {

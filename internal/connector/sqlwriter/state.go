@@ -71,18 +71,18 @@ func (s *session) createState(ctx context.Context) error {
 	if s.traits.ImmediateDDL {
 		tables = append([]string{"journal"}, tables...)
 	}
-	if s.begin(); s.TakeTurns != "" {
-		s.Defer(s.TakeTurns)
+	if s.begin(); s.TakeTurn != "" {
+		s.Defer(s.TakeTurn)
 	}
 	types := strings.NewReplacer("NAME", s.NameType+" NOT NULL", "BLOB", s.BlobType+" NOT NULL", "INT8", "bigint")
 	for _, table := range tables {
 		s.Defer(fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) %s", s.state(table), types.Replace(stateColumns[table]), s.TableOptions))
 	}
-	_, err := s.Exec(ctx, fmt.Sprintf("INSERT INTO %[1]s SELECT v FROM (SELECT %[2]d AS v) s WHERE NOT EXISTS (SELECT 1 FROM %[1]s)", s.state("format"), formatVersion))
-	if fault := rowFault(err); err != nil && (fault == nil || fault.Kind != Duplicate) {
+	s.Defer(fmt.Sprintf("INSERT INTO %[1]s SELECT v FROM (SELECT %[2]d AS v) s WHERE NOT EXISTS (SELECT 1 FROM %[1]s)", s.state("format"), formatVersion))
+	if err := s.commit(ctx); err != nil || s.EndTurn == "" {
 		return err
 	}
-	return s.commit(ctx)
+	return s.run(ctx, s.EndTurn)
 }
 
 // takeOver starts a new epoch, in which no earlier Writer can commit.
