@@ -11,7 +11,7 @@ import (
 // Load does not use LOAD DATA LOCAL, which stores a bad value as something else with only a warning.
 func (s *session) Load(ctx context.Context, table *sqlwriter.Table, rows sqlwriter.Rows) error {
 	return s.Insert(ctx, rows, sqlwriter.Inserter{
-		Start: syntax().Insert(table, syntax().List("", rows.Bindings())), CellsPerStatement: 4096, Plan: newConverter,
+		Start: syntax().Insert(table, syntax().List("", rows.Bindings())), CellsPerStatement: 1024, Plan: newConverter,
 		Run: func(ctx context.Context, statement driver.Stmt, args []driver.NamedValue) error {
 			_, err := statement.(driver.StmtExecContext).ExecContext(ctx, args)
 			return err

@@ -39,6 +39,7 @@ func NewWriter(url string, options connector.WriterOptions) (connector.Writer, e
 		// A batch in key order finds its rows by the index sooner than any join that reads the table.
 		"enable_hashjoin":  "off",
 		"enable_mergejoin": "off",
+		"random_page_cost": "1",
 	})
 	delete(config.RuntimeParams, "search_path") // the user's triggers and checks rely on theirs
 	return sqlwriter.New(destination{config}, options), nil

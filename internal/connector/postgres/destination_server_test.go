@@ -1,9 +1,11 @@
 package postgres
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -27,7 +29,7 @@ func TestAPublishedTableIsOrdinary(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, e.Tx().Publish(t.Context(), notes))
 		e.Commit()
-		require.Equal(t, "notes_id_not_null notes_pkey",
+		require.Regexp(t, "^(notes_id_not_null )?notes_pkey$",
 			to.text("SELECT string_agg(conname, ' ' ORDER BY conname) FROM pg_constraint WHERE conrelid = 'shop.notes'::regclass"))
 		require.Equal(t, "true", to.text("SELECT has_table_privilege('public', 'shop.notes', 'SELECT')::text"))
 	}
@@ -108,4 +110,24 @@ func TestSilence(t *testing.T) {
 	to.url = strings.Replace(to.url, fmt.Sprint(":", to.server.Port), fmt.Sprint(":", proxy.Port), 1) + "?connect_timeout=1"
 	to.exec(`CREATE SCHEMA shop; CREATE TABLE shop.notes (id bigint PRIMARY KEY, note text CHECK (note <> 'slow' OR pg_sleep(5) IS NOT NULL))`)
 	writertest.OutlastSilence(t, to.Writer("copy"), standby, proxy.Deafen, notes, put(notes, row{"1", "slow"}), put(notes, row{"1", "quick"}))
+}
+
+func TestStatisticsOfAnEmptyTableDoNotMislead(t *testing.T) {
+	for _, constraint := range []string{"", ", ADD UNIQUE (note)"} {
+		to := newWarehouse(t, testbed.Newest)
+		e := writertest.Open(t, to.Writer("copy"))
+		e.Load(notes)
+		to.exec(`ALTER TABLE shop.notes SET (autovacuum_enabled = off)%s;
+			INSERT INTO shop.notes VALUES (0); DELETE FROM shop.notes; ANALYZE shop.notes;
+			INSERT INTO shop.notes SELECT generate_series(1, 50000)`, constraint)
+		var rows []row
+		for i := range 50_000 {
+			rows = append(rows, row{fmt.Sprint(2 * i), nil})
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
+		defer cancel()
+		_, err := e.Tx().Apply(ctx, connector.Target{Table: notes}, put(notes, rows...))
+		require.NoError(t, err)
+		require.NoError(t, e.Tx().Commit(ctx, connector.State{}))
+	}
 }

@@ -115,8 +115,9 @@ func TestCommonTypesStayBinaryAtTheSource(t *testing.T) {
 	from.exec(`CREATE TABLE common (id int PRIMARY KEY, n numeric, d numeric(12, 2), i interval, a bigint[], words varchar(9)[], u uuid[], ns numeric[]);
 		INSERT INTO common SELECT g, round(((random() - 0.5) * 10 ^ (g %% 30 - 12))::numeric, g %% 13), g / 7.0,
 			make_interval(0, g %% 27 - 13, 0, g %% 5 - 2, 0, 0, (g %% 3 - 1) * g * 1000.25), ARRAY[g, -g, NULL], ARRAY[chr(g), 'null'], ARRAY[gen_random_uuid()], ARRAY[g / 3.0]
-		FROM generate_series(1, 500) g;
-		INSERT INTO common (id, i) VALUES (-1, 'infinity'), (-2, '-infinity')`)
+		FROM generate_series(1, 500) g`)
+	from.exec(`INSERT INTO common (id, i) SELECT -length(i), i::interval FROM unnest('{infinity,-infinity}'::text[]) i
+		WHERE current_setting('server_version_num')::int >= 170000`)
 	table, rows := scanned(t, from, "common", true)
 	require.True(t, newRowDecoder(table, nativeOf(table), pgvalue.Database{}).binary())
 	e := writertest.Open(t, to.Writer("copy"))

@@ -107,6 +107,7 @@ var arrayTypes = map[uint32]uint32{
 
 // lend passes each column as an array. That takes one round trip, and unlike a temporary table
 // leaves nothing to vacuum. The cast has no modifier: a cast would cut what an assignment refuses.
+// The subquery hides how many rows there are, so that the planner looks each up whatever its statistics say.
 func lend(rows sqlwriter.Rows) (relation string, args []any) {
 	selected := make([]string, len(rows.Columns))
 	for i, column := range rows.Columns {
@@ -125,7 +126,7 @@ func lend(rows sqlwriter.Rows) (relation string, args []any) {
 			array = e.appendFramed(array, int(row))
 		}
 		args = append(args, parameter{arrayTypes[element], array})
-		selected[i] = fmt.Sprintf("pg_catalog.unnest($%d)::%s AS %s", i+1, t.Name, ident(column.Has.Name))
+		selected[i] = fmt.Sprintf("pg_catalog.unnest((SELECT $%d))::%s AS %s", i+1, t.Name, ident(column.Has.Name))
 	}
 	return "(SELECT " + strings.Join(selected, ", ") + ")", args
 }

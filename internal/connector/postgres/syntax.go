@@ -34,12 +34,18 @@ func init() {
 	}
 }
 
+// match uses ANY because a plain = also lets the planner walk the whole index and rescan the batch for
+// each row. It does that for a large table whose statistics were taken when it looked empty.
+// It is said both ways so that an index on either side will do.
 func match(column *sqlwriter.Column, sought, given string) string {
 	has := column.Native.(columnFacts)
-	if base := has.Type.Base(); has.Type.Class == pgvalue.Domain && base.Class == pgvalue.Enum { // such a domain has no =
-		return fmt.Sprintf("%s::%s = %s::%[2]s", sought, base.Name, given)
+	switch base := has.Type.Base(); {
+	case base.Class == pgvalue.Array:
+		return sought + " = " + given
+	case has.Type.Class == pgvalue.Domain: // one over an enum has no =
+		sought, given = sought+"::"+base.Name, given+"::"+base.Name
 	}
-	return sought + " " + has.equals + " " + given
+	return fmt.Sprintf("%[1]s %[2]s ANY (ARRAY[%[3]s]) AND %[3]s %[2]s ANY (ARRAY[%[1]s])", sought, has.equals, given)
 }
 
 func image(qualifier string, columns []sqlwriter.Binding) string {

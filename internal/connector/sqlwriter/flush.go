@@ -135,7 +135,7 @@ func (t *tx) lift(ctx context.Context, p *pending, columns []Binding) error {
 			p.liftedColumns = append(p.liftedColumns, Binding{Has: column})
 		}
 	}
-	p.lifted = t.scratch("lifted from "+p.table.Ref, p.liftedColumns, nil)
+	p.lifted = t.scratch("lifted from "+p.table.Ref, p.liftedColumns, p.key)
 	return t.run(ctx,
 		t.merging(p.lifted.Table, p.liftedColumns, preferring(p.columns), t.changing(p, columns)),
 		t.deleting(p.table, p.lifted.From, p.key),

@@ -54,7 +54,7 @@ func (k sink) patch(ctx context.Context, p patches) (missing []int32, finishMove
 					return err
 				}
 			}
-			return k.Query(ctx, fmt.Sprintf("SELECT s.%s FROM %s s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", ordinalName, s.relation, k.table.Sought("t"), onBase),
+			return k.Query(ctx, fmt.Sprintf("SELECT s.%s FROM %s s WHERE %s", ordinalName, s.relation, noRow(k.table.Sought("t"), onBase)),
 				func(cells [][]byte) error {
 					index, err := strconv.Atoi(string(cells[0]))
 					missing = append(missing, int32(index))

@@ -18,7 +18,12 @@ func (s *session) match(key []Binding, sought, given string) string {
 // absent is the condition that a table has no row with the key of the row named given.
 func (s *session) absent(table *Table, key []Binding, given string) string {
 	const alias = connector.OwnPrefix // given may be the name of a user's table
-	return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table.Sought(alias), s.match(key, alias, given))
+	return noRow(table.Sought(alias), s.match(key, alias, given))
+}
+
+// noRow has an OFFSET so that it stays a look-up, and is not made a join that may scan the table for each row.
+func noRow(from, where string) string {
+	return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s WHERE %s LIMIT 1 OFFSET 0)", from, where)
 }
 
 // joined is the rows of a relation, as s, with those of a table that have their keys, as t.
