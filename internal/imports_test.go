@@ -15,21 +15,24 @@ import (
 // the map in docs/architecture.md. A key that ends in /* stands for each package below it.
 var mayImport = map[string][]string{
 	"change":      {},
+	"change/*":    {"change"},
 	"duck":        {"change"},
 	"diff":        {"change"},
 	"ledger":      {"change"},
 	"shape":       {"change", "connector", "duck"},
+	"cursor":      {"change", "connector"},
+	"model":       {"change", "connector", "diff", "duck", "shape"},
 	"testbed":     {},
 	"status":      {"change"},
 	"config":      {"change"},
 	"connector":   {"change"},
 	"connector/*": {"change", "change/celltext", "connector", "connector/sqlwriter", "duck"},
-	"pipeline":    {"change", "config", "connector", "diff", "duck", "ledger", "shape", "status"},
+	"pipeline":    {"change", "config", "connector", "cursor", "diff", "duck", "ledger", "model", "shape", "status"},
 	"query":       {"change", "duck", "status"},
 	"server/*":    {"query", "status"},
 	"alert":       {"status"},
 	"demo":        {"testbed"},
-	"cli":         {"alert", "change", "config", "connector", "demo", "duck", "pipeline", "query", "server/httpapi", "status"},
+	"cli":         {"alert", "change", "config", "connector", "demo", "duck", "model", "pipeline", "query", "server/httpapi", "status"},
 }
 
 func TestImportsPointOneWay(t *testing.T) {

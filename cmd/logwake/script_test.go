@@ -114,7 +114,11 @@ func (w *world) session(name string) (*pgx.Conn, error) {
 	if name == "standby" || strings.HasPrefix(name, "super") {
 		role = "postgres"
 	}
-	conn, err := pgx.Connect(context.Background(), server.URL(role, database)+"?client_encoding=UTF8")
+	settings := "?client_encoding=UTF8"
+	if name == "super-equal" {
+		settings += "&timezone=UTC"
+	}
+	conn, err := pgx.Connect(context.Background(), server.URL(role, database)+settings)
 	if err == nil {
 		w.sessions[name] = conn
 		w.cleanUp(func() { conn.Close(context.Background()) })

@@ -49,7 +49,7 @@ type Changes struct {
 	Rows  arrow.RecordBatch
 	List  []Change
 	// Err says why a change could not be read: the table has another shape, or a value does not fit.
-	// Rows and List are then empty, and the table needs a reload.
+	// List then has at most the transactions before it, and the table needs a reload.
 	Err error
 }
 

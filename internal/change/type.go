@@ -72,6 +72,11 @@ func (t Type) Equal(u Type) bool {
 		slices.EqualFunc(t.Fields, u.Fields, func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
 }
 
+// HasElastic reports whether the type, or a part of it, is an elastic Decimal.
+func (t Type) HasElastic() bool {
+	return t.Elastic || slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.HasElastic() })
+}
+
 var integerDigits = map[Kind]int32{Int16: 5, Int32: 10, Int64: 19}
 
 // Holds reports whether every value of u is one of t.

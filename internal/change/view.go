@@ -1,10 +1,13 @@
 package change
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 )
 
 // View reads single cells of a record batch, to compare them with other batches' and to copy them.
@@ -89,4 +92,40 @@ func Select(columns []Column, rows arrow.RecordBatch, keep func(row int) bool) a
 		return rows
 	}
 	return Take(columns, rows, kept)
+}
+
+// Marshal returns a record batch as an Arrow stream of its own.
+func Marshal(rows arrow.RecordBatch) ([]byte, error) {
+	var stream bytes.Buffer
+	stream.Grow(Size(rows) + 4096)
+	writer := ipc.NewWriter(&stream, ipc.WithSchema(rows.Schema()))
+	err := cmp.Or(writer.Write(rows), writer.Close())
+	return stream.Bytes(), err
+}
+
+// Unmarshal undoes Marshal.
+func Unmarshal(stream []byte) (arrow.RecordBatch, error) {
+	reader, err := ipc.NewReader(bytes.NewReader(stream))
+	if err != nil {
+		return nil, err
+	}
+	return reader.Read()
+}
+
+// Spread returns rows of some columns that have the given ones' values at their indexes, and NULL elsewhere.
+func Spread(columns []Column, indexes []int, values arrow.RecordBatch) arrow.RecordBatch {
+	arrays := make([]arrow.Array, len(columns))
+	for i, index := range indexes {
+		arrays[index] = values.Column(i)
+	}
+	for i, column := range columns {
+		if arrays[i] == nil {
+			nulls := NewBuilder(column.Type)
+			for range values.NumRows() {
+				nulls.AppendNull()
+			}
+			arrays[i] = nulls.Finish()
+		}
+	}
+	return Assemble(columns, arrays)
 }

@@ -19,7 +19,14 @@ func (p *process) Status() status.Report {
 	for _, m := range p.pipelines {
 		pipeline := m.Status()
 		if pipeline.Error != "" {
-			pipeline.Error, pipeline.NotReady[0] = p.config.Redact(pipeline.Error), p.config.Redact(pipeline.NotReady[0])
+			pipeline.Error = p.config.Redact(pipeline.Error)
+		}
+		for i, reason := range pipeline.NotReady {
+			pipeline.NotReady[i] = p.config.Redact(reason)
+		}
+		p.redactRuns(pipeline.Runs)
+		for _, t := range pipeline.Tables {
+			p.redactRuns(t.Runs)
 		}
 		for i, alert := range pipeline.Alerts {
 			pipeline.Alerts[i].Message = p.config.Redact(alert.Message)
@@ -27,6 +34,12 @@ func (p *process) Status() status.Report {
 		report.Pipelines = append(report.Pipelines, pipeline)
 	}
 	return report
+}
+
+func (p *process) redactRuns(runs []status.Run) {
+	for i, run := range runs {
+		runs[i].Error = p.config.Redact(run.Error)
+	}
 }
 
 // controlRequest is the body of a control verb. Tables are named as status names them.
@@ -62,6 +75,10 @@ func (p *process) Control(ctx context.Context, pipeline, verb string, body []byt
 		tables = append(tables, known[j])
 	}
 	switch {
+	case verb == "pause", verb == "resume":
+		return request, m.Pause(ctx, verb == "pause")
+	case verb == "sync":
+		return request, m.Sync(ctx)
 	case verb == "verify" && tables == nil:
 		return m.Verify(ctx, known, request.Repair)
 	case verb == "verify":
@@ -75,5 +92,5 @@ func (p *process) Control(ctx context.Context, pipeline, verb string, body []byt
 	case verb == "resolve":
 		return request, m.Resolve(ctx, tables, request.Answer == config.TruncateApply)
 	}
-	return nil, fmt.Errorf("%w: the verbs are reload, resolve and verify", httpapi.ErrNotFound)
+	return nil, fmt.Errorf("%w: the verbs are pause, resume, sync, reload, resolve and verify", httpapi.ErrNotFound)
 }

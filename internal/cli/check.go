@@ -40,6 +40,9 @@ func checkCommand(connectors Connectors) *cobra.Command {
 				if findings.Unreachable != nil {
 					problems = append(problems, &connector.Problem{Cause: findings.Unreachable.Error()})
 				}
+				for _, note := range findings.Notes {
+					fmt.Printf("%s\n\n", printable(note))
+				}
 				problems, tables = append(problems, findings.Problems...), tables+len(findings.Names)
 			}
 			if err := p.printProblems(os.Stdout, problems); err != nil {

@@ -2,9 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 
@@ -14,6 +17,7 @@ import (
 	"logwake/internal/config"
 	"logwake/internal/connector"
 	"logwake/internal/duck"
+	"logwake/internal/model"
 	"logwake/internal/pipeline"
 	"logwake/internal/status"
 )
@@ -26,6 +30,7 @@ type process struct {
 	logger     *slog.Logger
 	webhook    *alert.Webhook // nil if there is none
 	db         *duck.DB
+	storeDB    *duck.DB // for models, whose inputs no query may see
 	pipelines  []*member
 }
 
@@ -64,9 +69,21 @@ func assemble(connectors Connectors, settings *config.Config, logFormat string, 
 			options.Files = append(options.Files, path)
 		}
 	}
+	stores := duck.Options{SpillDir: filepath.Join(settings.Server.DataDir, "models")}
+	for _, entry := range settings.Pipelines {
+		if stores.Files = append(stores.Files, p.storePath(entry)); len(entry.Models) > 0 {
+			stores.MemoryLimit = budget.duckDB / 2
+		}
+	}
+	options.MemoryLimit -= stores.MemoryLimit
 	var err error
 	if p.db, err = duck.Open(options); err != nil {
 		return nil, err
+	}
+	if p.storeDB = p.db; stores.MemoryLimit > 0 {
+		if p.storeDB, err = duck.Open(stores); err != nil {
+			return nil, err
+		}
 	}
 	if settings.Alerts.Webhook != "" {
 		p.webhook = alert.NewWebhook(settings.Alerts.Webhook, p.logger)
@@ -108,6 +125,7 @@ func (p *process) assemblePipeline(entry *config.Pipeline, logFormat string, pur
 	}
 	m.Pipeline = pipeline.New(entry, m.source, m.writer, pipeline.Options{
 		Once: purpose == toRunOnce, Temporary: path == duck.Memory, BatchBytes: budget.batch, DB: p.db, SpillDir: p.config.Server.DataDir,
+		Store:  p.store(entry),
 		Source: config.Describe(entry.From), Destination: config.Describe(cmp.Or(entry.To, "memory:")), Logger: logger,
 		Notify: func(raised status.Alert) {
 			if raised.Message = p.config.Redact(raised.Message); p.webhook != nil {
@@ -116,6 +134,17 @@ func (p *process) assemblePipeline(entry *config.Pipeline, logFormat string, pur
 		},
 	})
 	return m, nil
+}
+
+// storePath names the file of a pipeline's local store.
+func (p *process) storePath(entry *config.Pipeline) string {
+	sum := sha256.Sum256([]byte(home(entry)))
+	return filepath.Join(p.config.Server.DataDir, fmt.Sprintf("%s-%x.models", strings.ToLower(entry.Name), sum[:4]))
+}
+
+func (p *process) store(entry *config.Pipeline) *model.Store {
+	path := p.storePath(entry)
+	return model.NewStore(p.storeDB, path, p.connectors.Replica(p.storeDB, path, entry.Name, false))
 }
 
 // replicaPath returns where a pipeline's DuckDB replica is, or "" if it has another destination.
@@ -144,7 +173,9 @@ func (p *process) close() {
 		m.writer.Close()
 		m.source.Close()
 	}
-	p.db.Close()
+	if p.db.Close(); p.storeDB != p.db {
+		p.storeDB.Close()
+	}
 	if p.webhook != nil {
 		p.webhook.Close()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"logwake/internal/config"
 	"logwake/internal/server/httpapi"
+	"logwake/internal/status"
 )
 
 // remote is the running process that a command talks to.
@@ -30,6 +31,16 @@ func (r *remote) bindWithPipeline(command *cobra.Command) {
 
 func (r *remote) client() *httpapi.Client {
 	return httpapi.NewClient(r.server, os.Getenv("LOGWAKE_KEY"))
+}
+
+// bareName leaves a table's schema out. A model's input goes by it only where nothing else does.
+func bareName(name string, others []status.Table) string {
+	_, bare, _ := strings.Cut(name, ".")
+	if delivered, isInput := strings.CutPrefix(name, status.InputPrefix); bare == "" ||
+		isInput && slices.ContainsFunc(others, func(t status.Table) bool { return t.Name == delivered || t.Name == bare }) {
+		return name
+	}
+	return bare
 }
 
 // located is some tables of one pipeline.
@@ -53,12 +64,14 @@ func (r *remote) locate(ctx context.Context, names []string) ([]located, error) 
 		}
 		here := located{pipeline: pipeline.Name}
 		for _, t := range pipeline.Tables {
-			_, bare, _ := strings.Cut(t.Name, ".")
+			bare := bareName(t.Name, pipeline.Tables)
 			known = append(known, t.Name, bare)
 			if len(names) == 0 || slices.Contains(names, t.Name) || slices.Contains(names, bare) {
 				here.tables = append(here.tables, t.Name)
 				where := t.Name + " in " + pipeline.Name
-				matches[t.Name], matches[bare] = append(matches[t.Name], where), append(matches[bare], where)
+				if matches[t.Name] = append(matches[t.Name], where); bare != t.Name {
+					matches[bare] = append(matches[bare], where)
+				}
 			}
 		}
 		if here.tables != nil {

@@ -31,6 +31,8 @@ type Replica interface {
 	Attach() (string, error)
 	// Pipelines names the pipelines that have state in it.
 	Pipelines() ([]string, error)
+	// Conn is the connection that has its transaction.
+	Conn() *duck.Conn
 }
 
 // failure is an error of a command that was called rightly. Any other is a wrong call or config.
@@ -64,6 +66,9 @@ func Run(args []string, connectors Connectors) int {
 	root.AddCommand(
 		runCommand(connectors), checkCommand(connectors), dropCommand(connectors), demoCommand(connectors),
 		sqlCommand(connectors), statusCommand(), reloadCommand(), resolveCommand(), verifyCommand(), versionCommand(),
+		pipelineCommand("pause", "Stop reading the source, also across restarts; its log is kept meanwhile", "paused"),
+		pipelineCommand("resume", "Go on after a pause", "resumed"),
+		pipelineCommand("sync", "Start a run now, of everything that has a schedule", "a run has begun; `logwake status` shows how it goes"),
 	)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -52,6 +54,9 @@ func printPipeline(p status.Pipeline) {
 	if p.Error != "" {
 		fmt.Println("error:", p.Error)
 	}
+	for _, line := range describeRuns(p.Scheduled) {
+		fmt.Println(printable(line))
+	}
 	for _, alert := range p.Alerts {
 		if alert.Table == "" && alert.Kind != "pipeline" { // the others are shown in their places
 			fmt.Printf("%s: %s\n", alert.Level, printable(alert.Message))
@@ -90,5 +95,37 @@ func tableDetails(t status.Table) (details []string) {
 	if t.Verified != nil {
 		details = append(details, "verified "+humanize.Time(t.Verified.At)+": "+t.Verified.Summary())
 	}
+	if runs := describeRuns(t.Scheduled); runs != nil {
+		runs[0] = t.Mode + ", " + runs[0]
+		details = append(details, runs...)
+	}
 	return append(details, t.Notes...)
+}
+
+// describeRuns gives a schedule, the run under way, and the last that ended. --json has the ones before.
+func describeRuns(s status.Scheduled) (lines []string) {
+	if s.Schedule == "" {
+		return nil
+	}
+	lines = []string{"schedule " + s.Schedule}
+	if s.NextRun.After(time.Now()) {
+		lines[0] += ", next run " + humanize.Time(s.NextRun)
+	}
+	for _, run := range slices.Backward(s.Runs) {
+		rows := fmt.Sprintf("%s inserted, %s updated, %s deleted", humanize.Comma(run.Inserted), humanize.Comma(run.Updated), humanize.Comma(run.Deleted))
+		switch {
+		case run.Ended.IsZero():
+			lines = append(lines, fmt.Sprintf("running since %s: %s", humanize.Time(run.Started), rows))
+			continue
+		case run.Error != "":
+			lines = append(lines, fmt.Sprintf("last run failed %s: %s", humanize.Time(run.Ended), run.Error))
+		default:
+			lines = append(lines, fmt.Sprintf("last run %s took %s: %s", humanize.Time(run.Started), run.Ended.Sub(run.Started).Round(time.Millisecond), rows))
+		}
+		for _, skipped := range run.Skipped {
+			lines = append(lines, "skipped "+skipped)
+		}
+		break
+	}
+	return lines
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"logwake/internal/change"
 	"logwake/internal/duck"
 	"logwake/internal/pipeline"
 	"logwake/internal/query"
@@ -25,7 +26,7 @@ func (s stopped) Tables() []status.Placed { return s.tables }
 
 func (s stopped) Through() time.Time { return s.through }
 
-func (s stopped) AwaitFresh(context.Context) error {
+func (s stopped) AwaitFresh(context.Context, []change.TableName) error {
 	return fmt.Errorf("the pipeline %s is not running", s.name)
 }
 

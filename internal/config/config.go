@@ -45,6 +45,7 @@ type Pipeline struct {
 	// To is a server's URL, secrets included; "duckdb:" or "sqlite:" and an absolute path; "memory:"; or empty for a trial.
 	To       string
 	Enabled  bool
+	Schedule Schedule
 	ReadyLag time.Duration
 	Batch    struct {
 		MaxChanges int
@@ -64,6 +65,7 @@ type Pipeline struct {
 	}
 	// Tables are in the file's order. Rule merges them.
 	Tables []TableEntry
+	Models []Model
 }
 
 // ToReplica reports whether the destination is inside the process.

@@ -107,6 +107,7 @@ func (d *decoder) pipeline(f field) *Pipeline {
 		"from":      d.endpoint("the source", &p.From, d.parseSource),
 		"to":        d.endpoint("the destination", &p.To, d.parseDestination),
 		"enabled":   into(d, &p.Enabled, parseSwitch),
+		"schedule":  into(d, &p.Schedule, parseSchedule),
 		"ready_lag": into(d, &p.ReadyLag, parsePositiveDuration),
 		"batch": d.subsection(keys{
 			"max_changes": into(d, &p.Batch.MaxChanges, parseCount),
@@ -135,6 +136,7 @@ func (d *decoder) pipeline(f field) *Pipeline {
 			})
 		}),
 		"tables": func(f field) { d.tables(f, p) },
+		"models": func(f field) { p.Models = d.models(f) },
 	})
 	if f.value.shape != scalar && f.value.shape != list && f.value.find("from") < 0 {
 		d.add(f.line, `%s needs "from", the URL of its source`, f.key)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"logwake/internal/change"
 )
@@ -44,7 +45,7 @@ func (d *decoder) checkNamedTablesAreOn(p *Pipeline) {
 			continue
 		}
 		if _, selected := p.Rule(change.TableName{Schema: entry.parsed.schema[0], Name: entry.parsed.name[0]}); !selected {
-			d.add(entry.Line, `a wider pattern turns this table off: give it "mode: cdc" or "mode: off"`)
+			d.add(entry.Line, `a wider pattern turns this table off: give it a mode of its own, such as "mode: cdc" or "mode: off"`)
 		}
 	}
 }
@@ -53,7 +54,8 @@ func (d *decoder) tableKeys(e *TableEntry) keys {
 	return keys{
 		"mode": d.value(func(text string) (err error) {
 			if e.hasMode, e.Off = true, isOff(text); !e.Off {
-				_, err = oneOf("cdc", "off")(text)
+				text, err = oneOf(ModeCDC, ModeIncremental, ModeFull, "off")(text)
+				e.policies = append(e.policies, func(r *TableRule) { r.Mode = text })
 			}
 			return err
 		}),
@@ -80,6 +82,12 @@ func (d *decoder) tableKeys(e *TableEntry) keys {
 		"deletes":        policy(d, e, oneOf(DeletesHard, DeletesSoft, DeletesSkip), func(r *TableRule, v string) { r.Deletes = v }),
 		"deleted_column": policy(d, e, asWritten, func(r *TableRule, v string) { r.DeletedColumn = v }),
 		"truncate":       policy(d, e, oneOf(TruncateApply, TruncateAsk, TruncateIgnore), func(r *TableRule, v string) { r.Truncate = v }),
+		"deliver":        policy(d, e, parseSwitch, func(r *TableRule, v bool) { r.Deliver = &v }),
+		"schedule":       policy(d, e, parseSchedule, func(r *TableRule, v Schedule) { r.Schedule = v }),
+		"cursor":         policy(d, e, asWritten, func(r *TableRule, v string) { r.Cursor = v }),
+		"overlap":        policy(d, e, parsePositiveDuration, func(r *TableRule, v time.Duration) { r.Overlap = v }),
+		"keep":           policy(d, e, parsePositiveDuration, func(r *TableRule, v time.Duration) { r.Keep = v }),
+		"detect_deletes": func(f field) { d.detectDeletes(f, e) },
 		"types": func(f field) {
 			e.Types = map[string]string{}
 			for _, column := range d.entries(f) {
@@ -126,4 +134,14 @@ func (d *decoder) history(f field, e *TableEntry) {
 		into(d, &history.On, parseSwitch)(f)
 	}
 	e.policies = append(e.policies, func(rule *TableRule) { rule.History = history })
+}
+
+func (d *decoder) detectDeletes(f field, e *TableEntry) {
+	on, interval := true, 24*time.Hour
+	if f.value.shape == mapping {
+		d.section(f, keys{"every": into(d, &interval, parsePositiveDuration)})
+	} else if into(d, &on, parseSwitch)(f); !on {
+		interval = 0
+	}
+	e.policies = append(e.policies, func(rule *TableRule) { rule.DetectDeletes = interval })
 }

@@ -37,8 +37,11 @@ func (e *TableEntry) Exact() bool { return e.parsed.exact() }
 type TableRule struct {
 	// As is the table's name at the destination.
 	As change.TableName
-	// Renamed says that an entry gives that name.
-	Renamed bool
+	// Renamed says that an entry gives that name, and Named that one has no wildcard.
+	Renamed, Named bool
+	Mode           string
+	// Deliver is nil unless an entry says whether a table that a model reads is delivered too.
+	Deliver *bool
 	Exclude []string
 	Types   map[string]string
 	// Key is empty for the source's key.
@@ -49,7 +52,20 @@ type TableRule struct {
 	DeletedColumn string
 	Truncate      string
 	History       History
+
+	// Schedule is continuous only for a table that is read from the log.
+	Schedule Schedule
+	Cursor   string
+	// These are zero unless they are set.
+	Overlap, Keep, DetectDeletes time.Duration
 }
+
+// The values of TableRule.Mode.
+const (
+	ModeCDC         = "cdc"
+	ModeIncremental = "incremental"
+	ModeFull        = "full"
+)
 
 // History says whether a table's changes are kept too.
 type History struct {
@@ -80,18 +96,29 @@ func (p *Pipeline) Rule(name change.TableName) (rule TableRule, selected bool) {
 	matching := slices.DeleteFunc(slices.Clone(p.Tables), func(e TableEntry) bool { return !e.Matches(name) })
 	slices.SortStableFunc(matching, func(a, b TableEntry) int { return a.parsed.compare(b.parsed) })
 
-	rule = TableRule{As: name, Deletes: DeletesHard, DeletedColumn: "_deleted"}
 	selected = len(matching) > 0 || !slices.ContainsFunc(p.Tables, func(e TableEntry) bool { return !e.Off })
 	for _, entry := range matching {
 		if entry.hasMode {
 			selected = !entry.Off
 		}
+	}
+	return p.merge(name, matching), selected
+}
+
+// defaultSchedules are for the tables of a continuous pipeline that are not read from the log.
+var defaultSchedules = map[string]Schedule{ModeIncremental: every("1m", time.Minute), ModeFull: every("1h", time.Hour)}
+
+// merge applies entries, the least exact first.
+func (p *Pipeline) merge(name change.TableName, entries []TableEntry) TableRule {
+	rule := TableRule{As: name, Mode: ModeCDC, Deletes: DeletesHard, DeletedColumn: "_deleted"}
+	for _, entry := range entries {
 		if entry.as.Name != "" {
 			rule.As, rule.Renamed = change.TableName{Schema: cmp.Or(entry.as.Schema, name.Schema), Name: entry.as.Name}, true
 		}
 		for _, set := range entry.policies {
 			set(&rule)
 		}
+		rule.Named = rule.Named || entry.Exact()
 		rule.Exclude = append(rule.Exclude, entry.Exclude...)
 		if rule.Types == nil {
 			rule.Types = maps.Clone(entry.Types)
@@ -104,7 +131,17 @@ func (p *Pipeline) Rule(name change.TableName) (rule TableRule, selected bool) {
 			rule.Truncate = TruncateApply
 		}
 	}
+	if rule.Mode != ModeCDC && rule.Schedule.Continuous() {
+		if rule.Schedule = p.Schedule; p.Schedule.Continuous() {
+			rule.Schedule = defaultSchedules[rule.Mode]
+		}
+	}
 	slices.Sort(rule.Exclude)
 	rule.Exclude = slices.Compact(rule.Exclude)
-	return rule, selected
+	return rule
+}
+
+// Polls reports whether any entry has a mode that does not use the log.
+func (p *Pipeline) Polls() bool {
+	return slices.ContainsFunc(p.Tables, func(e TableEntry) bool { return p.merge(change.TableName{}, []TableEntry{e}).Mode != ModeCDC })
 }

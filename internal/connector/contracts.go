@@ -24,21 +24,49 @@ type Reader interface {
 	Scan(ctx context.Context, table *change.Table, chunk Chunk, batchBytes int) (Scan, error)
 	// Lookup reads the rows that have the given keys, which are distinct, as Scan would.
 	Lookup(ctx context.Context, table *change.Table, keys arrow.RecordBatch, batchBytes int) (Scan, error)
+	// ScanRange reads the rows in a range of one column, as Scan would.
+	ScanRange(ctx context.Context, table *change.Table, r Range, batchBytes int) (Scan, error)
+	// Drift says why a table's values may have changed without any write, between two descriptions
+	// with the same columns; it is empty if they have not.
+	Drift(before, now *change.Table) string
+	// Horizon reads no table.
+	Horizon(ctx context.Context) (Horizon, error)
+}
+
+// Range bounds a column of numbers, dates or timestamps, the latter two in their Kinds' units.
+type Range struct {
+	Column int
+	// Both are inclusive. math.MinInt64 and math.MaxInt64 are no bound.
+	From, Through int64
+	// Nulls adds the rows that have NULL there.
+	Nulls bool
+	// Ordered asks for ascending order, and Last for only a row with the greatest value.
+	Ordered, Last bool
+}
+
+// Horizon is what may yet appear in a database with a value that is already past.
+type Horizon struct {
+	// Now is the database's clock, and Local its wall clock in its own time zone, in microseconds since the Unix epoch.
+	Now, Local int64
+	// Open names the transactions that are open. One is true if it may have been open under another name before.
+	Open map[string]bool
 }
 
 // Listing is a table as a Reader found it.
 type Listing struct {
+	// Table has what the Log carries of it. It is nil for a view, which has no log.
 	Table *change.Table
+	// Scanned describes it for a copy that does without the Log. It has Table's name and ID.
+	Scanned *change.Table
 	// Rows and Bytes estimate the table's size; zero if unknown.
 	Rows, Bytes int64
 	// Captured says that the source's Log carries the table's changes.
 	Captured bool
 	// OldImage has the IDs of the columns that the Log's old images can carry.
 	OldImage []int
-	// Omitted names the columns that the table has and the Log cannot carry.
-	Omitted []string
 	// Problems are what to tell a user who selects the table. Any but a Warning keeps it from being copied.
-	Problems []*Problem
+	// LogProblems concern only a copy that follows the Log.
+	Problems, LogProblems []*Problem
 }
 
 // Cursor is a place in a table's key order. Only its Reader can interpret it, and it survives a restart.
@@ -126,4 +154,3 @@ type Evolution struct {
 
 // Handle names what a Log uses on its source. Only that Log can interpret it.
 type Handle string
-

@@ -127,7 +127,7 @@ func (f *Feed) Take() *change.Batch {
 
 	for table, collected := range tables {
 		changes := &change.Changes{Table: table, Err: collected.err}
-		if collected.err == nil {
+		if collected.Rows != nil {
 			changes.Rows, changes.List = collected.Rows.Finish(), collected.list
 		}
 		batch.Tables = append(batch.Tables, changes)
@@ -162,6 +162,13 @@ func (f *Feed) Table(table *change.Table) *TableFeed {
 
 // Fail gives up on the table for this batch, because one of its changes cannot be read.
 func (t *TableFeed) Fail(err error) { *t = TableFeed{err: err} }
+
+// Cut is Fail that keeps the changes of earlier transactions, for one that has not begun to be read.
+func (t *TableFeed) Cut(err error, txn change.TxnID) {
+	for t.err = err; len(t.list) > 0 && t.list[len(t.list)-1].Txn == txn; {
+		t.list = t.list[:len(t.list)-1]
+	}
+}
 
 // Add records a change whose images are in t.Rows. size is the bytes that the source sent for it.
 func (f *Feed) Add(ctx context.Context, t *TableFeed, c change.Change, size int) error {

@@ -57,6 +57,8 @@ type Traits struct {
 	// Type would lose something, and without Declared if that is another system's. With nil, the engine drops
 	// Declared. The engine may keep the natural Type all the same.
 	Carry func(change.Column) change.Column
+	// Holds reports whether a column of one Declared type holds every value of another. It is set with Carry.
+	Holds func(wider, column change.Column) bool
 	// ImmediateDDL says that Create, Unstage, Publish and Alter take effect at once, whatever becomes
 	// of the transaction. The engine then calls them only before its first Read or Apply, and may repeat
 	// a call after a crash. The exception is an Alter that only raises elastic scales, which must do nothing.
@@ -86,6 +88,8 @@ type Place struct {
 	// Linked names the tables that the destination checks this one's rows against, or the reverse,
 	// where the Writer cannot turn that off. The engine turns them live together.
 	Linked []change.TableName
+	// Follows names those of them whose deletes change this one's rows.
+	Follows []change.TableName
 	// Problems are about the name's owner, privileges, and how a Foreign table differs from what
 	// would be written, Lacks aside. Any but a Warning refuses the name.
 	Problems []*Problem

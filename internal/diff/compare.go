@@ -26,7 +26,9 @@ type Comparison struct {
 	Repeats bool
 	// OnlyIfHad says that Want need not be read if Have is empty.
 	OnlyIfHad bool
-	Room      Room
+	// Expected is roughly how many rows there are, if that is known.
+	Expected int64
+	Room     Room
 	// These are given the rows that are wrong, after the last read of either side; any may be nil.
 	// Missing and Differing get Want's rows, and Extra gets Have's.
 	Missing, Differing, Extra func(arrow.RecordBatch) error
@@ -37,16 +39,19 @@ type Result struct {
 	change.Difference
 	// Had counts Have's rows, and Repeated those of Want's that another with their key stood for.
 	Had, Repeated int64
+	// RepeatedKey is one of those keys.
+	RepeatedKey string
 }
 
-const buckets = 1 << 16
+// Buckets are few enough to stay in a cache, unless a table is so large that most would have a wrong row.
+const fewestBuckets, mostBuckets = 1 << 12, 1 << 20
 
 type digest struct{ rows, sum uint64 }
 
 // Run compares.
 func (c Comparison) Run() (Result, error) {
 	m := &matching{Comparison: c, hasher: &hasher{columns: c.Table.Columns}, identity: c.Table.Identity(), all: c.Table.AllColumns()}
-	m.spread = m.stable(m.identity)
+	m.spread, m.buckets = m.stable(m.identity), uint64(min(max(c.Expected/8, fewestBuckets), mostBuckets))
 	want, have := NewSpool(c.Room), NewSpool(c.Room)
 	defer want.Close()
 	defer have.Close()
@@ -74,9 +79,9 @@ func (c Comparison) Run() (Result, error) {
 func (m *matching) digests(rows change.Rows, count *int64) (digests []digest, err error) {
 	err = eachRow(m.columns, rows, func(view *change.View, row int) error {
 		if digests == nil {
-			digests = make([]digest, buckets)
+			digests = make([]digest, m.buckets)
 		}
-		d := &digests[m.raw(view, row, m.spread).Lo%buckets]
+		d := &digests[m.raw(view, row, m.spread).Lo%m.buckets]
 		d.rows, d.sum = d.rows+1, d.sum+m.raw(view, row, m.all).Lo
 		*count++
 		return nil
@@ -93,7 +98,7 @@ func (m *matching) spoolSuspects(ours []digest, want, have *Spool) error {
 		return func(rows arrow.RecordBatch) error {
 			view := change.NewView(m.columns, rows)
 			return spool.Add(change.Select(m.columns, rows, func(row int) bool {
-				bucket := m.raw(view, row, m.spread).Lo % buckets
+				bucket := m.raw(view, row, m.spread).Lo % m.buckets
 				return theirs == nil || ours[bucket] != theirs[bucket]
 			}))
 		}

@@ -13,6 +13,7 @@ type matching struct {
 	Result
 	*hasher
 	identity, spread, all []int
+	buckets               uint64
 
 	missing, differing, extra *batcher
 }
@@ -86,7 +87,9 @@ func (m *matching) matchByKey(want, have change.Rows) error {
 		m.pass(want, index, func(e *entry, view *change.View, row int) error {
 			whole := m.byValue(view, row, m.all)
 			if e.wanted++; e.wanted > 1 {
-				m.Repeated++
+				if m.Repeated++; m.Repeated == 1 {
+					m.RepeatedKey = m.keyText(view, row)
+				}
 			}
 			if e.matched = e.matched || e.had > 0 && whole == e.ours; whole.Hi >= e.theirs.Hi {
 				e.theirs = whole
@@ -171,7 +174,10 @@ func (m *matching) note(kind string, count *int64, view *change.View, row int) b
 	if *count++; *count > change.MaxSamples {
 		return false
 	}
-	key := fmt.Sprintf("%.500s", change.KeyText(change.Project(view, m.identity), row))
-	m.Samples = append(m.Samples, change.Sample{Kind: kind, Key: key})
+	m.Samples = append(m.Samples, change.Sample{Kind: kind, Key: m.keyText(view, row)})
 	return true
+}
+
+func (m *matching) keyText(view *change.View, row int) string {
+	return fmt.Sprintf("%.500s", change.KeyText(change.Project(view, m.identity), row))
 }

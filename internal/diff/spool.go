@@ -76,6 +76,9 @@ func (s *Spool) add(part int, rows arrow.RecordBatch) (err error) {
 	return err
 }
 
+// Len counts the rows.
+func (s *Spool) Len() int { return s.rows }
+
 // Rows is the Spool's change.Rows.
 func (s *Spool) Rows(each func(arrow.RecordBatch) error) error { return s.part(0)(each) }
 

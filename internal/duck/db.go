@@ -140,6 +140,18 @@ func (db *DB) Attach(path string, readOnly bool) (*Catalog, error) {
 	return db.catalogs[path], nil
 }
 
+// Detach closes the database at path, if it is open, so that another process can open it.
+func (db *DB) Detach(path string) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	catalog := db.catalogs[path]
+	if catalog == nil || path == Memory {
+		return nil
+	}
+	delete(db.catalogs, path)
+	return db.exec("DETACH DATABASE IF EXISTS " + Ident(catalog.Name))
+}
+
 // Catalogs returns the names of the attached databases, Memory among them, sorted.
 func (db *DB) Catalogs() []string {
 	db.mu.Lock()

@@ -23,15 +23,13 @@ var refusedFunctions = []string{
 	"duckdb_format_sql", "json_deserialize_sql", "json_serialize_plan", "json_serialize_sql",
 }
 
-// syntaxNode is an object in the output of json_serialize_sql.
-type syntaxNode = map[string]any
-
 // inspector walks every part of a syntax tree, known to it or not, so that nothing can hide in a
 // clause that a later DuckDB adds.
 type inspector struct {
 	storedMacros     []string
 	tables           [][]string
 	names, functions []string
+	refs             []Node
 	star             bool
 }
 
@@ -44,22 +42,22 @@ func (in *inspector) visit(tree any, ctes []string) error {
 				return err
 			}
 		}
-	case syntaxNode:
+	case Node:
 		return in.visitNode(tree, ctes)
 	}
 	return nil
 }
 
-func (in *inspector) visitNode(node syntaxNode, ctes []string) error {
+func (in *inspector) visitNode(node Node, ctes []string) error {
 	if err := in.check(node, ctes); err != nil {
 		return err
 	}
 	// A CTE sees those before it, but neither itself nor later ones: there its name means a table.
-	for _, cte := range member[[]any](node["cte_map"], "map") {
+	for _, cte := range Member[[]any](node["cte_map"], "map") {
 		if err := in.visit(cte, ctes); err != nil {
 			return err
 		}
-		ctes = append(slices.Clip(ctes), scopeKey(member[string](cte, "key")))
+		ctes = append(slices.Clip(ctes), scopeKey(Member[string](cte, "key")))
 	}
 	for key, child := range node {
 		if key == "cte_map" {
@@ -67,7 +65,7 @@ func (in *inspector) visitNode(node syntaxNode, ctes []string) error {
 		}
 		scope := ctes
 		if key == "right" && node["type"] == "RECURSIVE_CTE_NODE" {
-			name := member[string](node, "cte_name")
+			name := Member[string](node, "cte_name")
 			scope = append(slices.Clip(ctes), scopeKey(name), scopeKey("recurring", name))
 		}
 		if err := in.visit(child, scope); err != nil {
@@ -77,8 +75,8 @@ func (in *inspector) visitNode(node syntaxNode, ctes []string) error {
 	return nil
 }
 
-func (in *inspector) check(node syntaxNode, ctes []string) error {
-	kind := member[string](node, "type")
+func (in *inspector) check(node Node, ctes []string) error {
+	kind := Member[string](node, "type")
 	switch {
 	case strings.HasSuffix(kind, "_NODE") || node["cte_map"] != nil:
 		if !slices.Contains(readingNodes, kind) {
@@ -90,15 +88,15 @@ func (in *inspector) check(node syntaxNode, ctes []string) error {
 			return fmt.Errorf("%w: the table function %s is not available", ErrRefused, name)
 		}
 	case kind == "BASE_TABLE":
-		if name := qualifiedName(node); !slices.Contains(ctes, scopeKey(name...)) {
-			in.tables = append(in.tables, name)
+		if name := TableName(node); !slices.Contains(ctes, scopeKey(name...)) {
+			in.tables, in.refs = append(in.tables, name), append(in.refs, node)
 		}
 	case kind == "SHOW_REF":
 		if form := node["show_type"]; node["query"] == nil && form != "SHOW_SPECIAL" && form != "SHOW_FROM" {
-			in.tables = append(in.tables, qualifiedName(node))
+			in.tables = append(in.tables, TableName(node))
 		}
 	case kind == "COLUMN_REF":
-		for _, part := range member[[]any](node, "column_names") {
+		for _, part := range Member[[]any](node, "column_names") {
 			in.names = append(in.names, FoldName(fmt.Sprint(part)))
 		}
 	case kind == "STAR":
@@ -116,11 +114,12 @@ func (in *inspector) check(node syntaxNode, ctes []string) error {
 	return nil
 }
 
-func functionName(call any) string { return FoldName(member[string](call, "function_name")) }
+func functionName(call any) string { return FoldName(Member[string](call, "function_name")) }
 
-func qualifiedName(node syntaxNode) []string {
+// TableName returns the parts of the name in a reference to a table.
+func TableName(node Node) []string {
 	var name []string
-	for _, part := range member[[]any](node["qualified_name"], "path") {
+	for _, part := range Member[[]any](node["qualified_name"], "path") {
 		name = append(name, fmt.Sprint(part))
 	}
 	return name
@@ -128,9 +127,9 @@ func qualifiedName(node syntaxNode) []string {
 
 func scopeKey(name ...string) string { return FoldName(Ident(name...)) }
 
-// member returns a node's member, or zero if there is none of that type.
-func member[T any](node any, key string) T {
-	members, _ := node.(syntaxNode)
+// Member returns a node's member, or zero if there is none of that type.
+func Member[T any](node any, key string) T {
+	members, _ := node.(Node)
 	value, _ := members[key].(T)
 	return value
 }

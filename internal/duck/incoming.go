@@ -20,7 +20,9 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/cgo"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -59,12 +61,34 @@ type incoming struct {
 // rows which came together are stored together.
 type stretch struct{ next, end int64 }
 
-// RunWith executes a statement that reads, once, record batches of one schema as the table Incoming.
+// RunWith executes a statement that reads, once, record batches as the table Incoming; once for each, where their
+// elastic scales differ.
 // Nil batches are skipped, and with no rows nothing is executed.
 //
 // DuckDB's appender would copy the rows first, and spins on a core while another does the work.
 func (c *Conn) RunWith(sql string, batches ...arrow.RecordBatch) error {
-	return c.withIncoming(sql, &incoming{}, c.runOnce, batches...)
+	for batches = slices.DeleteFunc(slices.Clone(batches), func(b arrow.RecordBatch) bool { return b == nil }); len(batches) > 0; {
+		n := 1
+		for n < len(batches) && slices.EqualFunc(batches[n].Columns(), batches[0].Columns(), sameType) {
+			n++
+		}
+		if err := c.withIncoming(sql, &incoming{}, c.runOnce, batches[:n]...); err != nil {
+			return err
+		}
+		batches = batches[n:]
+	}
+	return nil
+}
+
+func sameType(a, b arrow.Array) bool { return arrow.TypeEqual(a.DataType(), b.DataType()) }
+
+// SameKey is the condition that a row has the key that is in Incoming's columns from an index on.
+func SameKey(table *change.Table, row string, first int) string {
+	terms := make([]string, len(table.Key))
+	for i, column := range table.Pick(table.Key) {
+		terms[i] = row + "." + Ident(column.Name) + " = " + IncomingAs(first+i, column.Type)
+	}
+	return strings.Join(terms, " AND ")
 }
 
 func (c *Conn) withIncoming(sql string, in *incoming, run func(sql string) error, batches ...arrow.RecordBatch) error {

@@ -2,6 +2,7 @@ package duck
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
@@ -88,4 +89,17 @@ func (c *Conn) Columns(query string) ([]change.Column, error) {
 		columns[i] = change.Column{Name: mapping.ColumnName(&empty.result, at), ID: i + 1, Type: takeType(mapping.ColumnLogicalType(&empty.result, at))}
 	}
 	return columns, nil
+}
+
+// ScaledAs returns a query's columns with the elastic scales that its inputs now give them.
+func (c *Conn) ScaledAs(query string, columns []change.Column) ([]change.Column, error) {
+	if !slices.ContainsFunc(columns, func(column change.Column) bool { return column.Type.HasElastic() }) {
+		return columns, nil
+	}
+	now, err := c.Columns(query)
+	columns = slices.Clone(columns)
+	for i := range now {
+		columns[i].Type, _ = columns[i].Type.Widen(now[i].Type.ArrowField("").Type)
+	}
+	return columns, err
 }

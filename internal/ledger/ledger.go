@@ -25,6 +25,8 @@ type Ledger struct {
 	Surplus bool
 	// BlindDeletes says that old images lack the copy's key.
 	BlindDeletes bool
+	// Polled says that an update may be of a row that the copy lacks, or has just so.
+	Polled bool
 	// Early says that some rows have cells that were fetched from later than the changes.
 	Early bool
 	// BatchBytes bounds the rows that are held at a time.
@@ -36,6 +38,10 @@ type Ledger struct {
 	// Record appends to the history, if there is one. LastLSN is the _lsn of its last row.
 	Record  func(arrow.RecordBatch) error
 	LastLSN *int64
+
+	// Counts has the changes that Apply has made by key. Displaced counts the rows that lost their key to another's.
+	Counts    map[Op]int64
+	Displaced int64
 }
 
 // Stamp says when, and in which transaction, something happened. A Txn of zero is none.
@@ -61,9 +67,10 @@ func (l *Ledger) rekeyed() bool { return !slices.Equal(l.Table.Key, l.Copy.Key) 
 // Faithful reports whether the copy's unmarked rows are just the source's.
 func (l *Ledger) Faithful() bool { return !l.Skip && !l.Surplus }
 
-// Plain reports whether a fold of the changes is all that the table needs.
-func (l *Ledger) Plain() bool {
-	return l.Faithful() && !l.soft() && !l.rekeyed() && !l.Filtered && l.Record == nil
+// Plain reports whether a fold is all that some changes need.
+func (l *Ledger) Plain(list []change.Change) bool {
+	return l.Faithful() && !l.soft() && !l.rekeyed() && l.Record == nil &&
+		(!l.Filtered || !slices.ContainsFunc(list, func(c change.Change) bool { return len(c.Unsent) > 0 }))
 }
 
 // Apply applies changes, of which none is a truncate.
@@ -120,6 +127,19 @@ func (l *Ledger) Put(rows arrow.RecordBatch, absent bool) error {
 		return l.Write(change.Delta{Inserts: rows})
 	}
 	return l.Write(change.Delta{Updates: rows})
+}
+
+// Change makes one change to whole rows, whose keys are distinct, and records it.
+func (l *Ledger) Change(op Op, rows arrow.RecordBatch, stamp Stamp) error {
+	if l.Record != nil {
+		if err := l.Recording(op, stamp)(rows); err != nil {
+			return err
+		}
+	}
+	if op == Deleted {
+		return l.Remove(rows, stamp)
+	}
+	return l.Put(rows, op == Created && l.Faithful() && !l.soft())
 }
 
 // Remove takes whole rows out of the copy, as the delete policy says.

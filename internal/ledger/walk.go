@@ -31,10 +31,12 @@ type walk struct {
 	steps []step // by change
 	key   []byte
 
-	before  []slot            // the slots as the copy has them
-	fetched map[string]origin // by the source's key; the zero origin if it is not there
-	needs   []int32           // rows whose keys are to be fetched
-	events  []event
+	before    []slot            // the slots as the copy has them
+	fetched   map[string]origin // by the source's key; the zero origin if it is not there
+	needs     []int32           // rows whose keys are to be fetched
+	events    []event
+	displaced int64
+	all       []int // the index of each column
 }
 
 // step has the slots of a change's old and new image, or None.
@@ -68,7 +70,7 @@ type event struct {
 }
 
 func (l *Ledger) applyByKey(view *change.View, list []change.Change) error {
-	w := &walk{Ledger: l, view: view, list: list, index: make(map[string]int32, len(list)), fetched: map[string]origin{}}
+	w := &walk{Ledger: l, view: view, list: list, index: make(map[string]int32, len(list)), fetched: map[string]origin{}, all: l.Table.AllColumns()}
 	if err := w.findSlots(); err != nil {
 		return err
 	}
@@ -94,7 +96,7 @@ func (l *Ledger) applyByKey(view *change.View, list []change.Change) error {
 func (w *walk) tooLarge(bytesRead int) bool { return bytesRead > w.BatchBytes && len(w.list) > 1 }
 
 func (w *walk) findSlots() error {
-	needsLast := w.soft() || w.rekeyed() || w.Record != nil
+	needsLast := w.soft() || w.rekeyed() || w.Record != nil || w.Polled
 	for _, c := range w.list {
 		s := step{from: w.slotOf(c.Old, false), to: w.slotOf(c.Row, c.Op == change.Insert)}
 		if c.Row != change.None && s.to == change.None {
@@ -107,7 +109,7 @@ func (w *walk) findSlots() error {
 		if s.from != change.None && (len(c.Unsent) > 0 || needsLast && s.from != s.to) {
 			w.slots[s.from].wanted = true
 		}
-		if c.Op == change.Update && w.Filtered && w.Record != nil {
+		if s.to != change.None && (w.Polled || w.rekeyed() || c.Op == change.Update && w.Filtered && w.Record != nil) {
 			w.slots[s.to].wanted = true
 		}
 		w.steps = append(w.steps, s)
@@ -177,7 +179,7 @@ func (w *walk) fetch() (int, error) {
 		}
 	}
 	copy(w.slots, w.before)
-	w.needs, w.events = nil, nil
+	w.needs, w.events, w.displaced = nil, nil, 0
 	return w.gather(w.Fetch, w.Table.Key, rows, func(key []byte, found origin) { w.fetched[string(key)] = found })
 }
 
@@ -202,6 +204,12 @@ func (w *walk) play() {
 		if s.from != s.to || to.presence == absent || to.presence == deleted {
 			op = Created
 		}
+		if to.presence == present && w.Polled && bytes.Equal(to.appendIdentity(nil, w.all), m.appendIdentity(nil, w.all)) {
+			continue
+		}
+		if to.presence == present && len(w.Table.Key) > 0 && !w.cameFrom(to, c) {
+			w.displaced++
+		}
 		to.presence, to.image, to.dirty = present, m, true
 		w.note(m, op, c)
 	}
@@ -212,7 +220,7 @@ func (w *walk) complete(c change.Change, from *slot) (m image, complete, sure bo
 	m = whole(w.view, c.Row)
 	usable := from.presence == present && w.cameFrom(from, c)
 	// A row that deletes do not reach has missed the changes since.
-	stale := w.Skip && w.Filtered || w.BlindDeletes
+	stale := !w.Faithful() && w.Filtered || w.BlindDeletes
 	if sure = usable && !stale && !from.unsure && (!w.Early || c.Old == change.None); !sure {
 		w.key = w.view.AppendIdentity(w.key[:0], int(c.Row), w.Table.Key...)
 		found, asked := w.fetched[string(w.key)]
@@ -229,7 +237,7 @@ func (w *walk) complete(c change.Change, from *slot) (m image, complete, sure bo
 
 // cameFrom reports whether a slot's row is the one that a change is about.
 func (w *walk) cameFrom(s *slot, c change.Change) bool {
-	if !w.rekeyed() {
+	if !w.rekeyed() || len(w.Table.Key) == 0 && !s.dirty { // all its cells are too many to rely on
 		return true
 	}
 	row := c.Old
@@ -243,9 +251,11 @@ func (w *walk) cameFrom(s *slot, c change.Change) bool {
 
 func (w *walk) remove(c change.Change, s *slot) {
 	switch {
-	case s.presence == absent && !w.Filtered && !w.rekeyed():
+	case s.presence == present && !w.cameFrom(s, c):
+		w.displaced--
+	case s.presence == absent && !w.Filtered && !w.rekeyed() && !w.Polled:
 		w.note(whole(w.view, c.Old), Deleted, c) // somebody else took it from the copy
-	case s.presence == absent, s.presence == deleted, s.presence == present && !w.cameFrom(s, c):
+	case s.presence == absent, s.presence == deleted:
 	case w.Skip:
 		w.note(s.image, Deleted, c)
 	default:
@@ -257,14 +267,18 @@ func (w *walk) remove(c change.Change, s *slot) {
 }
 
 func (w *walk) note(m image, op Op, c change.Change) {
-	if w.Record != nil {
+	if w.Record != nil || w.Polled {
 		w.events = append(w.events, event{m, op, stampOf(c)})
 	}
 }
 
 func (w *walk) write() error {
 	history := w.newOutput(w.historyColumns(), w.Record)
+	if w.Displaced += max(w.displaced, 0); w.Counts == nil {
+		w.Counts = map[Op]int64{}
+	}
 	for _, e := range w.events {
+		w.Counts[e.op]++
 		w.record(history, e.image, e.op, e.Stamp)
 	}
 	if err := history.close(); err != nil {

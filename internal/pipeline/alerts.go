@@ -89,6 +89,9 @@ func (p *Pipeline) conditions() map[alertKey]status.Alert {
 		if t.State == status.Held && b.state != status.Starting { // a start tries some holds again
 			raise("held", t.Name, status.Critical, "%s is held: %s\n  fix: %s", t.Name, t.Reason, t.Remedy)
 		}
+		if last := p.timetable.last(name); last.Error != "" && last.Ended.Sub(last.Started) > troubleAfter && t.State != status.Held && b.state == status.Running {
+			raise("run", t.Name, status.Warning, "the runs of %s keep failing: %s", t.Name, last.Error)
+		}
 		if v := t.Verified; v != nil && !v.None() && !v.Repaired {
 			raise("verify", t.Name, status.Critical, "verification found %s wrong: %s", t.Name, v.Summary())
 		} else if v != nil && !v.None() {
@@ -124,6 +127,7 @@ func (p *Pipeline) recovery(key alertKey) string {
 		"retention": "the source now keeps " + humanize.Bytes(uint64(p.board.retention.Retained)) + " of log",
 		"pipeline":  "the pipeline is running again",
 		"gap":       "every table has been copied again since the gap in the log",
+		"run":       key.table + " has had a run that succeeded",
 		"held":      key.table + " is no longer held",
 		"verify":    key.table + " no longer differs from its source",
 	}[key.kind]

@@ -3,8 +3,10 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,7 +36,9 @@ type board struct {
 	loaded  map[change.TableName]int64 // rows since the tables were last shown
 
 	position       change.Position // empty until the log has been heard
-	through        time.Time       // as stored
+	paused         bool
+	unlogged       bool      // the pipeline does without the log
+	through        time.Time // as stored
 	catalogChecked time.Time
 	changes        int64
 	lag            lagClock
@@ -83,8 +87,11 @@ func (b *board) setState(state status.PipelineState, failure error) {
 }
 
 func describe(t *table) status.Placed {
-	shown := status.Placed{At: t.As, Table: status.Table{Name: t.Name.String(), State: t.state(), Notes: t.notes, Verified: t.Verified}}
-	if t.As != t.Name && t.As != (change.TableName{Name: t.Name.Name}) && t.As != (change.TableName{}) {
+	shown := status.Placed{At: t.As, Table: status.Table{Name: t.Name.String(), State: t.state(), Notes: t.notes, Verified: t.Verified, Mode: t.Policy.Mode}}
+	shown.Computed = t.Policy.Stored != ""
+	if t.Policy.Local {
+		shown.At = change.TableName{}
+	} else if t.As != t.Name && t.As != (change.TableName{Name: t.Name.Name}) && t.As != (change.TableName{}) {
 		shown.As = t.As.String()
 	}
 	if t.History != nil {
@@ -94,20 +101,31 @@ func describe(t *table) status.Placed {
 		shown.Notes = append(slices.Clip(shown.Notes), "the copy keeps rows that the source no longer has, as it was told to")
 	}
 	if t.Repeated > 0 {
-		shown.Notes = append(slices.Clip(shown.Notes), "its last load found rows that share a `key`, and left out "+humanize.Comma(t.Repeated))
+		shown.Notes = append(slices.Clip(shown.Notes), "rows share a `key`, and "+humanize.Comma(t.Repeated)+" have been left out or replaced; a delete of one leaves its key with no row")
+	}
+	if t.Undetected != "" {
+		shown.Notes = append(slices.Clip(shown.Notes), "the last delete detection was skipped: "+t.Undetected)
+	}
+	if t.increment != nil && t.increment.nulls > 0 {
+		shown.Notes = append(slices.Clip(shown.Notes), humanize.Comma(t.increment.nulls)+" of its rows have no cursor, and are read by every run")
+	}
+	if t.Policy.History && t.History != nil && len(t.History.Covered) > 1 {
+		spans := t.History.Covered[len(t.History.Covered)-2:]
+		shown.Notes = append(slices.Clip(shown.Notes), fmt.Sprintf("its history has only the net change from %s to %s, when it was reloaded",
+			spans[0].To.UTC().Format(time.RFC3339), spans[1].From.UTC().Format(time.RFC3339)))
 	}
 	switch l := t.Load; {
 	case t.Retired != "":
 		shown.Reason = t.Retired + ", so this copy no longer changes"
 	case t.Hold != nil:
 		shown.Reason, shown.Remedy = t.Hold.Cause, t.Hold.Remedy
-	case l != nil:
+	case l != nil && !l.Refresh:
 		shown.Reason, shown.LoadedRows, shown.Verifying = l.Reason, l.Rows, l.Verify
 		if l.waiting != "" {
 			shown.Reason = "waiting: " + l.waiting
 		}
 		if t.listing != nil {
-			if shown.EstimatedRows = t.listing.Rows; !t.listing.Captured {
+			if shown.EstimatedRows = t.listing.Rows; t.logged() && !t.listing.Captured {
 				shown.Reason = "waiting: the table is locked, so the log cannot be made to carry it"
 			}
 		}
@@ -136,12 +154,31 @@ func (b *board) show(st *state, early bool) {
 			}
 			index[t.Name], tables = len(tables), append(tables, shown)
 		}
-		b.tables, b.index, b.retired, b.through = tables, index, retired, st.header.Through
+		b.tables, b.index, b.retired, b.through, b.paused = tables, index, retired, st.header.Through, st.header.Paused
 		clear(b.loaded)
 	})
 	for _, name := range turnedLive {
 		b.logger.Info("live", "table", name)
 	}
+}
+
+// feeding returns the polled tables that some of the destination's come from, or that any do, and whether the log feeds any.
+func (b *board) feeding(tables []change.TableName) (polled []change.TableName, logged bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	asked := func(t status.Placed) bool { return tables == nil || slices.Contains(tables, t.At) }
+	computed := slices.ContainsFunc(b.tables, func(t status.Placed) bool { return t.Computed && asked(t) })
+	logged = tables == nil
+	for _, name := range b.listed() {
+		t := b.tables[b.index[name]]
+		if input := strings.HasPrefix(name.Schema, status.InputPrefix); !asked(t) && (!computed || !input) {
+			continue
+		} else if t.Mode != "" {
+			polled = append(polled, name)
+		}
+		logged = logged || t.Mode == "" && !t.Computed
+	}
+	return polled, logged && !b.unlogged
 }
 
 // table is called with the lock held.
@@ -152,9 +189,12 @@ func (b *board) table(name change.TableName) status.Table {
 	return status.Table{}
 }
 
-func (b *board) showProgress(position change.Position, catalogChecked time.Time) {
+func (b *board) showProgress(position change.Position, catalogChecked time.Time, paused bool) {
 	b.update(func() {
-		b.state, b.failure, b.position, b.catalogChecked = status.Running, nil, position, catalogChecked
+		if b.state, b.failure, b.position, b.catalogChecked = status.Running, nil, position, catalogChecked; paused {
+			b.state = status.Paused
+		}
+		b.paused = paused
 		b.lag.advance(position)
 	})
 }

@@ -18,6 +18,8 @@ import (
 const (
 	catalogEvery = time.Second
 	catalogShare = 200
+	// Without the log, a poll that finds something looks at the catalog itself.
+	unloggedCatalogEvery = time.Minute
 )
 
 // checkCatalog brings the tables in line with the source's catalog. It notices what the log does
@@ -32,7 +34,7 @@ func (s *session) checkCatalog(ctx context.Context) error {
 		return err
 	}
 	if s.settled && slices.Equal(listings, s.listings) {
-		s.catalogChecked, s.catalogDue = began, time.Now().Add(min(max(catalogEvery, catalogShare*time.Since(began)), 10*catalogEvery))
+		s.checked(began, min(max(catalogEvery, catalogShare*time.Since(began)), 10*catalogEvery))
 		return nil
 	}
 	// The further the durable position, the fewer earlier definitions the log can still hold.
@@ -41,13 +43,11 @@ func (s *session) checkCatalog(ctx context.Context) error {
 			return err
 		}
 	}
-	var wanted []*change.Table
-	for _, c := range s.choose(listings, s.state) {
-		if c.obstacle() == nil {
-			wanted = append(wanted, c.table)
-		}
+	if s.usesLog() {
+		err = s.capture(ctx, listings)
+	} else if s.needsLog(listings, false) {
+		return errRewind
 	}
-	err = s.source.Capture(ctx, wanted)
 	if s.settled = err == nil; !s.settled && !errors.Is(err, connector.ErrBusy) {
 		return err
 	}
@@ -63,27 +63,50 @@ func (s *session) checkCatalog(ctx context.Context) error {
 	}
 	chosen := map[change.TableName]bool{}
 	for _, c := range choices {
-		chosen[c.table.Name] = true
+		chosen[c.name] = true
 		if err := s.reconcile(ctx, c); err != nil {
 			return err
 		}
 	}
 	s.noticeDepartures(listings, choices, chosen)
-	s.listings, s.catalogChecked, s.catalogDue = listings, began, time.Now().Add(catalogEvery)
-	s.reshown = true
+	s.arrangeModels(choices)
+	s.polledTables = slices.DeleteFunc(s.sorted(), func(t *table) bool { return !t.polled() || t.Retired != "" })
+	s.listings, s.reshown = listings, true
+	s.checked(began, catalogEvery)
 	s.track()
 	return nil
 }
 
+func (s *session) checked(at time.Time, rest time.Duration) {
+	if !s.usesLog() {
+		rest = unloggedCatalogEvery
+	}
+	s.catalogChecked, s.catalogDue = at, time.Now().Add(rest)
+}
+
+// unsettle has the tables brought in line with the catalog before anything more is loaded.
+func (s *session) unsettle() { s.settled, s.catalogDue = false, time.Time{} }
+
+func (s *session) capture(ctx context.Context, listings []*connector.Listing) error {
+	var wanted []*change.Table
+	seen := map[string]bool{}
+	for _, c := range s.choose(listings, s.state) {
+		if c.obstacle() == nil && c.policy.Mode == "" && c.policy.Stored == "" && !seen[c.table.ID] {
+			wanted, seen[c.table.ID] = append(wanted, c.table), true
+		}
+	}
+	return s.source.Capture(ctx, wanted)
+}
+
 // reconcile makes one table's move.
 func (s *session) reconcile(ctx context.Context, c *choice) error {
-	t := s.tables[c.table.Name]
+	t := s.tables[c.name]
 	if t == nil {
-		t = &table{Name: c.table.Name, Asked: c.asked, As: c.as, Policy: c.policy, Load: &load{}, dirty: true}
+		t = &table{Name: c.name, Asked: c.asked, As: c.as, Policy: c.policy, Load: &load{}, dirty: true}
 		s.tables[t.Name] = t
 	}
 	s.takeNotes(t, c)
-	if t.As != c.as || t.Asked != c.asked {
+	if (t.As != c.as || t.Asked != c.asked) && (c.obstacle() == nil || t.Policy.Query == "") { // a model's schema is that of what it reads
 		s.reload(t, "its name at the destination changed")
 		t.Asked, t.As, t.dirty = c.asked, c.as, true
 		t.leaveCopy()
@@ -95,12 +118,24 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 	}
 	if !reflect.DeepEqual(t.Policy, c.policy) {
 		s.reload(t, "its settings changed")
+		if t.Copy != nil {
+			t.Redefined = bySettings
+		}
+		if t.Policy.Local != c.policy.Local {
+			t.leaveCopy()
+		}
 		if t.Copy != nil && t.Copy.Name != s.copyName(c.as, c.policy) {
 			t.Copy = nil
 		}
 		t.Policy, t.shape, t.dirty = c.policy, nil, true
 	}
 	s.answerByConfig(t)
+	if s.takeKeep(t); !slices.Equal(t.ReadIDs, c.readIDs) {
+		t.ReadIDs, t.dirty = c.readIDs, true
+	}
+	if t.draining() {
+		return nil
+	}
 
 	before, now := t.Source, c.table
 	sameColumns := before != nil && before.ID == now.ID && reflect.DeepEqual(before.Columns, now.Columns)
@@ -117,7 +152,9 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 		return nil
 	}
 	t.dirty, t.misfits = true, 0
-	if t.Following || t.staging() {
+	if t.polled() {
+		s.evolvePolled(t, now, sameColumns)
+	} else if t.logged() && (t.Following || t.staging()) {
 		return s.evolve(ctx, t, now, sameColumns)
 	}
 	t.Source = now
@@ -127,7 +164,7 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 // leaveCopy forgets the destination's tables, which stay as they are.
 func (t *table) leaveCopy() {
 	t.Copy, t.History, t.Linked, t.Foreign, t.Surplus, t.Answer = nil, nil, nil, false, false, ""
-	t.Scrap, t.claimed = false, false
+	t.Scrap, t.claimed, t.Former, t.Redefined = false, false, nil, ""
 	if t.asking() {
 		t.Hold, t.Load = nil, &load{}
 	}
@@ -162,14 +199,22 @@ func (s *session) takeNotes(t *table, c *choice) {
 			}
 		}
 	}
-	t.listing, t.rule, t.notes = c.listing, c.rule, notes
+	if c.way != "" {
+		notes = append(notes, c.way)
+	}
+	t.listing, t.rule, t.notes, t.plan = c.listing, c.rule, notes, nil
+	if c.rule.Mode == config.ModeCDC {
+		s.timetable.plan(t.Name, config.Schedule{})
+	} else {
+		s.timetable.plan(t.Name, c.rule.Schedule)
+	}
 }
 
 // noticeDepartures deals with the tables that are no longer chosen.
 func (s *session) noticeDepartures(listings []*connector.Listing, choices []*choice, chosen map[change.TableName]bool) {
 	listed, inUse := map[change.TableName]bool{}, map[change.TableName]bool{}
 	for _, listing := range listings {
-		listed[listing.Table.Name] = true
+		listed[listing.Scanned.Name] = true
 	}
 	for _, c := range choices {
 		inUse[s.fold(c.as)] = true
@@ -180,7 +225,7 @@ func (s *session) noticeDepartures(listings []*connector.Listing, choices []*cho
 		}
 		named := slices.ContainsFunc(s.config.Tables, func(e config.TableEntry) bool { return e.Exact() && !e.Off && e.Matches(name) })
 		switch {
-		case listed[name]:
+		case listed[name], t.Policy.Local, name.Schema == "":
 			s.retire(t, "it is no longer selected")
 		case named:
 			s.hold(t, heldByCatalog, &connector.Problem{Cause: "it was dropped or renamed at the source", Remedy: "correct its name in the config, or take it out"})
@@ -192,22 +237,4 @@ func (s *session) noticeDepartures(listings []*connector.Listing, choices []*cho
 			t.leaveCopy()
 		}
 	}
-}
-
-// track tells the log which tables to read.
-func (s *session) track() {
-	if s.feed == nil {
-		return
-	}
-	tracked := map[string]connector.Tracking{}
-	clear(s.decoded)
-	for _, t := range s.tables {
-		if t.Following || t.staging() {
-			if t.decoding == nil {
-				t.decoding = new(*t.Source) // a pointer of its own, which no batch in flight can have
-			}
-			tracked[t.decoding.ID], s.decoded[t.decoding] = connector.Tracking{Table: t.decoding, Since: t.Since}, t
-		}
-	}
-	s.feed.Track(tracked)
 }

@@ -19,6 +19,8 @@ type Findings struct {
 	Problems []*connector.Problem
 	// Names has the tables that can be copied, and Histories their histories, in the form by which the destination tells names apart.
 	Names, Histories []change.TableName
+	// Notes say how each model runs.
+	Notes []string
 	// Unreachable is set when a pipeline that has run before cannot reach one of its ends. It can wait.
 	Unreachable error
 }
@@ -69,7 +71,10 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 	}
 	findings.Problems = append(findings.Problems, tableProblems(choices, st)...)
 	for _, c := range choices {
-		if c.obstacle() == nil {
+		if c.way != "" && c.obstacle() == nil {
+			findings.Notes = append(findings.Notes, c.title()+": "+c.way)
+		}
+		if c.obstacle() == nil && !c.policy.Local {
 			if findings.Names = append(findings.Names, p.fold(c.as)); c.policy.History {
 				findings.Histories = append(findings.Histories, p.fold(p.historyName(c.as)))
 			}
@@ -80,15 +85,15 @@ func (p *Pipeline) Check(ctx context.Context) *Findings {
 	}
 	// The config has turned the last table off, which is not the same as the source having none just now.
 	if len(choices) == 0 && slices.ContainsFunc(listings, func(l *connector.Listing) bool {
-		t := st.tables[l.Table.Name]
-		return t != nil && (t.Retired == "" || st.header.Handle == "")
+		t := st.tables[l.Scanned.Name]
+		return t != nil && (t.Retired == "" || st.header.Identity == "")
 	}) {
 		p.disable()
 	}
 	// A query that comes before the first session is told that these are loading, not that they do not exist.
 	for _, c := range choices {
-		if st.tables[c.table.Name] == nil {
-			st.tables[c.table.Name] = &table{Name: c.table.Name, As: c.as, Load: &load{}}
+		if st.tables[c.name] == nil {
+			st.tables[c.name] = &table{Name: c.name, As: c.as, Policy: c.policy, Load: &load{}}
 		}
 	}
 	p.board.showTables(st)
@@ -107,17 +112,49 @@ func (p *Pipeline) survey(ctx context.Context, st *state, readable bool) ([]*con
 	return listings, problems, err
 }
 
-// plan makes sure that the source is the one in the state, and returns the header to store.
-func (p *Pipeline) plan(ctx context.Context, st *state) (header, []*connector.Problem, error) {
+// identify makes sure that the source is the one in the state.
+func (p *Pipeline) identify(ctx context.Context, st *state) (string, error) {
 	identity, err := p.source.Identity(ctx)
-	if err != nil {
-		return header{}, nil, err
+	if was := st.header.Identity; err == nil && was != "" && was != identity {
+		err = connector.DifferentSource(was, identity)
 	}
-	if was := st.header.Identity; was != "" && was != identity {
-		return header{}, nil, connector.DifferentSource(was, identity)
+	return identity, err
+}
+
+// plan returns the header to store. Its Handle is empty if no table needs the log.
+func (p *Pipeline) plan(ctx context.Context, st *state) (next header, problems []*connector.Problem, err error) {
+	next = st.header
+	next.Version = stateVersion
+	if next.Identity, err = p.identify(ctx, st); err != nil {
+		return next, nil, err
 	}
-	handle, problems, err := p.source.Plan(ctx, st.header.Handle)
-	return header{Version: stateVersion, Identity: identity, Handle: handle, Through: st.header.Through}, problems, err
+	var listings []*connector.Listing
+	if p.config.Polls() {
+		if listings, err = p.source.Tables(ctx); err != nil {
+			return next, nil, err
+		}
+	}
+	logged := p.needsLog(listings, st.header.Handle != "")
+	if p.board.update(func() { p.board.unlogged = !logged }); !logged {
+		next.Handle = ""
+		p.timetable.plan(theLog, config.Schedule{})
+		return next, nil, nil
+	}
+	p.timetable.plan(theLog, p.config.Schedule)
+	next.Handle, problems, err = p.source.Plan(ctx, st.header.Handle)
+	return next, problems, err
+}
+
+// needsLog reports whether any table is to be read from the log. With no table at all, things stay as they are.
+func (p *Pipeline) needsLog(listings []*connector.Listing, has bool) bool {
+	for _, listing := range listings {
+		if rule, selected := p.selects(listing); selected && rule.Mode == config.ModeCDC && listing.Table != nil {
+			return true
+		} else if selected {
+			has = false
+		}
+	}
+	return has || !p.config.Polls()
 }
 
 // retainsLog tells, while the destination cannot, whether the pipeline has run before.
@@ -135,11 +172,12 @@ func (p *Pipeline) compareEnds(ctx context.Context, source header) error {
 // checkPlaces adds to the choices what stands in their way at the destination.
 func (p *Pipeline) checkPlaces(ctx context.Context, choices []*choice, st *state) error {
 	choices = slices.DeleteFunc(slices.Clone(choices), func(c *choice) bool {
-		return len(c.shape.Out.Columns) == 0 || slices.ContainsFunc(c.problems, func(problem *connector.Problem) bool { return problem.InConfig })
+		return c.shape == nil || c.policy.Local || len(c.shape.Out.Columns) == 0 ||
+			slices.ContainsFunc(c.problems, func(problem *connector.Problem) bool { return problem.InConfig })
 	})
 	placings := make([]*placing, len(choices))
 	for i, c := range choices {
-		t := st.tables[c.table.Name]
+		t := st.tables[c.name]
 		placings[i] = p.place(c.shape.Out, c.as, c.policy)
 		placings[i].loaded = t != nil && t.Copy != nil && t.Copy.Name == placings[i].copy.Name
 	}
@@ -161,6 +199,13 @@ func (p *Pipeline) checkPlaces(ctx context.Context, choices []*choice, st *state
 	return nil
 }
 
+func (c *choice) title() string {
+	if c.name.Schema == "" {
+		return "the model " + c.name.Name
+	}
+	return c.name.String()
+}
+
 // tableProblems names the tables in their problems, and states a problem that many share once.
 func tableProblems(choices []*choice, st *state) []*connector.Problem {
 	var order []connector.Problem
@@ -174,7 +219,7 @@ func tableProblems(choices []*choice, st *state) []*connector.Problem {
 			if names[shared] == nil {
 				order = append(order, shared)
 			}
-			names[shared] = append(names[shared], c.table.Name.String())
+			names[shared] = append(names[shared], c.title())
 		}
 	}
 	problems := make([]*connector.Problem, len(order))
@@ -197,16 +242,16 @@ func (p *Pipeline) checkEntries(listings []*connector.Listing, choices []*choice
 	}
 	var tableNames []string
 	for _, listing := range listings {
-		tableNames = append(tableNames, listing.Table.Name.String(), listing.Table.Name.Name)
+		tableNames = append(tableNames, listing.Scanned.Name.String(), listing.Scanned.Name.Name)
 	}
 	for _, entry := range p.config.Tables {
 		var columns []string
 		for _, c := range choices {
-			if entry.Matches(c.table.Name) {
+			if c.listing != nil && entry.Matches(c.listing.Scanned.Name) {
 				columns = append(columns, c.excludable()...)
 			}
 		}
-		exists := slices.ContainsFunc(listings, func(l *connector.Listing) bool { return entry.Matches(l.Table.Name) })
+		exists := slices.ContainsFunc(listings, func(l *connector.Listing) bool { return entry.Matches(l.Scanned.Name) })
 		existed := slices.ContainsFunc(slices.Collect(maps.Keys(st.tables)), entry.Matches)
 		switch {
 		case !exists && !existed && entry.Exact():

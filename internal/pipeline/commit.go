@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"time"
 
+	"logwake/internal/change"
 	"logwake/internal/connector"
+	"logwake/internal/model"
+	"logwake/internal/status"
 )
 
 // begin returns the open transaction, opening one if need be.
@@ -20,6 +23,13 @@ func (s *session) begin(ctx context.Context) (connector.Tx, error) {
 	return s.tx, nil
 }
 
+// count adds to a run's rows, once they are committed.
+func (s *session) count(subject change.TableName, more status.Counts) {
+	counts := s.counts[subject]
+	counts.Add(more)
+	s.counts[subject] = counts
+}
+
 // commitNow is commit that does not put off a move of the position alone.
 func (s *session) commitNow(ctx context.Context) error {
 	s.committedAt = time.Time{}
@@ -30,11 +40,22 @@ func (s *session) commitNow(ctx context.Context) error {
 // It is called only between source transactions.
 func (s *session) commit(ctx context.Context) error {
 	s.uncommitted = 0
+	if err := s.maintainModels(ctx); err != nil {
+		return err
+	}
+	if token, err := s.options.Store.Prepare(); err != nil {
+		return err
+	} else if token != "" {
+		s.header.Store, s.headerDirty = token, true
+	}
 	s.noteThrough(s.tx != nil)
 	records := map[string]string{}
 	put := func(key string, value any) error {
 		record, err := json.Marshal(value)
 		records[key] = string(record)
+		return err
+	}
+	if err := s.timetable.store(put); err != nil {
 		return err
 	}
 	if s.headerDirty {
@@ -61,6 +82,9 @@ func (s *session) commit(ctx context.Context) error {
 		if err := tx.Commit(ctx, connector.State{Position: s.position, Records: records}); err != nil {
 			return s.refusedAtCommit(err)
 		}
+		if err := s.options.Store.Commit(ctx); err != nil {
+			return err
+		}
 		s.tx, s.headerDirty, s.durable, s.committedAt = nil, false, s.position, time.Now()
 		if s.feed != nil {
 			s.feed.Confirm(s.position)
@@ -71,8 +95,14 @@ func (s *session) commit(ctx context.Context) error {
 		s.board.showTables(s.state)
 		s.track()
 	}
-	if s.heard {
-		s.board.showProgress(s.position, s.catalogChecked)
+	for name, counts := range s.counts {
+		s.timetable.count(name, counts)
+	}
+	if clear(s.counts); s.heard || s.steered && !s.reading {
+		s.board.showProgress(s.position, s.catalogChecked, s.header.Paused)
+	}
+	if err := s.tidyStore(); err != nil {
+		return err
 	}
 	return s.sweep(ctx)
 }
@@ -82,7 +112,7 @@ func (s *session) commit(ctx context.Context) error {
 func (s *session) sweep(ctx context.Context) error {
 	for _, t := range s.tables {
 		for _, name := range t.Litter {
-			tx, err := s.begin(ctx)
+			tx, err := s.txFor(ctx, name == model.Name(t.Name))
 			if err != nil {
 				return err
 			}

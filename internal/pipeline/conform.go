@@ -2,24 +2,28 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"logwake/internal/change"
 	"logwake/internal/connector"
+	"logwake/internal/ledger"
 )
 
 // storedLayout describes a table that exists by the column IDs of its next description. known is
 // what was last stored of it, and may be nil, or be of another table that had its name at the source.
-func (s *session) storedLayout(known, next *change.Table, place *connector.Place) *change.Table {
+func (s *session) storedLayout(known, next *change.Table, kept []former, place *connector.Place) *change.Table {
 	lacks := func(name string) bool {
 		_, lacks := place.Lacks[name]
 		return lacks
 	}
-	stored := &change.Table{Name: next.Name, ID: next.ID}
+	stored, fold := &change.Table{Name: next.Name, ID: next.ID}, s.traits.Fold
 	if known == nil || place.Foreign { // its types and key have been found to fit
 		for _, column := range next.Columns {
-			if old, had := columnOf(known, next, column.ID); lacks(column.Name) && had && old.Name != column.Name {
+			if old, had := columnOf(known, next, column.ID); lacks(column.Name) && had && next.Index(old.Name) < 0 {
 				column.Name = old.Name
 			}
 			if !lacks(column.Name) {
@@ -32,7 +36,7 @@ func (s *session) storedLayout(known, next *change.Table, place *connector.Place
 	var key []change.Column
 	for i, old := range known.Columns {
 		match := slices.IndexFunc(next.Columns, func(c change.Column) bool {
-			return c.ID == old.ID && (known.ID == next.ID || c.ID < 0) || known.ID != next.ID && s.traits.Fold(c.Name) == s.traits.Fold(old.Name)
+			return c.ID == old.ID && (known.ID == next.ID || c.ID < 0) || known.ID != next.ID && fold(c.Name) == fold(old.Name)
 		})
 		if old.ID = unusedID - i; match >= 0 {
 			old.ID = next.Columns[match].ID
@@ -43,7 +47,7 @@ func (s *session) storedLayout(known, next *change.Table, place *connector.Place
 	}
 	for _, column := range next.Columns {
 		_, had := stored.Column(column.ID)
-		if !had && !lacks(column.Name) && !slices.ContainsFunc(known.Columns, func(c change.Column) bool { return s.traits.Fold(c.Name) == s.traits.Fold(column.Name) }) {
+		if !had && !lacks(column.Name) && !slices.ContainsFunc(withFormer(known, kept).Columns, func(c change.Column) bool { return fold(c.Name) == fold(column.Name) }) {
 			stored.Columns = append(stored.Columns, column) // its user added it first
 		}
 	}
@@ -102,28 +106,94 @@ func keepScales(from, next *change.Table) *change.Table {
 	return next
 }
 
-func widens(old, column change.Column) bool {
-	return column.Type.Holds(old.Type) && (column.Declared == old.Declared || !column.Type.Equal(old.Type))
-}
-
 // sameKey reports whether a stored table's rows can keep their keys.
 func sameKey(stored, next *change.Table) bool {
 	return slices.EqualFunc(stored.Pick(stored.Key), next.Pick(next.Key), func(old, column change.Column) bool {
-		return old.ID == column.ID && column.Type.Holds(old.Type)
+		return old.ID == column.ID && widensType(old.Type, column.Type)
 	})
 }
 
-// conform alters a stored table to its next description, and returns that. A column of another type
-// is converted if the table has rows that the source cannot give again, and is otherwise made anew.
-func (s *session) conform(ctx context.Context, t *table, stored, next *change.Table) (*change.Table, error) {
-	next = keepScales(stored, next)
-	for i, old := range stored.Columns {
-		if column, kept := next.Column(old.ID); kept && !widens(old, column) && !t.Policy.retains() && !t.Surplus && !slices.Contains(stored.Key, i) {
-			stored.Columns[i].ID = 2*unusedID - i
+// widensType reports whether every destination can turn one type's values into another's, as they are.
+func widensType(old, t change.Type) bool {
+	return t.Holds(old) && (t.Kind == change.Decimal) == (old.Kind == change.Decimal)
+}
+
+func (s *session) widens(old, column change.Column) bool {
+	return widensType(old.Type, column.Type) && (column.Declared == old.Declared || !column.Type.Equal(old.Type) || s.traits.Holds(column, old))
+}
+
+// former is a column that a table keeps for the sake of old rows.
+type former struct {
+	change.Column
+	// Was is the name that it had while it was written.
+	Was string `json:"was"`
+}
+
+func withFormer(table *change.Table, kept []former) *change.Table {
+	table = new(*table)
+	table.Columns = slices.Clone(table.Columns)
+	for _, f := range kept {
+		table.Columns = append(table.Columns, f.Column)
+	}
+	return table
+}
+
+// alteration is the step of a copy or a history to its next description.
+type alteration struct {
+	stored, next *change.Table
+	former       []former
+	fill         arrow.RecordBatch
+	// inPlace says that the source has proved its values unchanged. Otherwise a load follows.
+	inPlace bool
+	// keepsRows says that it has rows which the source cannot give again, as a history always has.
+	keepsRows, isHistory bool
+	// retyped is set if old rows no longer have some column's values under its name.
+	retyped bool
+}
+
+// conform alters a table, and leaves in next and former what it then has. No value is ever converted
+// to a type that may not hold it: the column is made anew, and the old one kept if any row needs it.
+func (s *session) conform(ctx context.Context, t *table, a *alteration) error {
+	a.next = keepScales(a.stored, a.next)
+	from, lastID := withFormer(a.stored, a.former), 2*unusedID
+	a.former = slices.Clone(a.former)
+	for _, f := range a.former {
+		lastID = min(lastID, f.ID)
+	}
+	for i, old := range a.stored.Columns {
+		column, stays := a.next.Column(old.ID)
+		if stays && (a.inPlace || s.widens(old, column) || slices.Contains(a.stored.Key, i)) {
+			continue
+		}
+		lastID--
+		from.Columns[i].ID = lastID
+		// A column that a model no longer has may be one that it is to hide.
+		dropped := a.isHistory && t.Policy.Query == "" || a.keepsRows && old.Name == t.formerMark()
+		if _, excluded := t.Excluded[old.ID]; stays && (a.keepsRows || a.isHistory) || !stays && dropped && !excluded {
+			a.former, a.retyped = append(a.former, former{from.Columns[i], old.Name}), a.retyped || stays
 		}
 	}
-	if reflect.DeepEqual(stored.Columns, next.Columns) {
-		return next, nil
+	a.former = slices.DeleteFunc(a.former, func(f former) bool { return slices.Contains(t.rule.Exclude, f.Was) })
+	traits := s.traitsFor(t.Policy)
+	for i := range a.former {
+		f := &a.former[i]
+		taken := func(c change.Column) bool { return c.ID != f.ID && traits.Fold(c.Name) == traits.Fold(f.Name) }
+		for n := 1; slices.ContainsFunc(withFormer(a.next, a.former).Columns, taken); n++ {
+			f.Name = shorten(traits, f.Was, fmt.Sprint("_old_", n))
+		}
 	}
-	return next, s.alter(ctx, t, stored, next, nil)
+	to := withFormer(a.next, a.former)
+	if reflect.DeepEqual(from.Columns, to.Columns) {
+		return nil
+	}
+	return s.alter(ctx, t, from, to, a.fill)
+}
+
+// formerMark names the column that has marked the copy's deleted rows until now, if any.
+func (t *table) formerMark() string {
+	if t.Copy == nil {
+		return ""
+	}
+	mark, _ := t.Copy.Column(ledger.Marks("")[0].ID)
+	return mark.Name
 }

@@ -1,9 +1,12 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"logwake/internal/change"
@@ -17,28 +20,62 @@ type request struct {
 	tables         []change.TableName
 	verify, repair bool
 	answer         string // to a question, if this is one
+	pause          *bool
+	sync           bool
 	done           chan struct{}
 	refusal        error
 }
 
-// AwaitFresh returns once everything that the source had committed, to its catalog too, is visible at the destination.
-func (p *Pipeline) AwaitFresh(ctx context.Context) error {
+// AwaitFresh returns once everything that the source had committed, to its catalog too, is visible in some
+// tables of the destination, or in all. Those that are delivered in runs get one now.
+func (p *Pipeline) AwaitFresh(ctx context.Context, tables []change.TableName) error {
 	if p.disabled() {
 		return nil // its tables say that they no longer change
+	} else if p.board.isPaused() {
+		return errors.New("the pipeline is paused; `logwake resume " + p.config.Name + "` ends that")
 	}
 	asked := time.Now()
-	head, err := p.source.Head(ctx)
-	if err != nil {
-		return fmt.Errorf("the source cannot be asked how far it is: %w", err)
+	polled, logged := p.board.feeding(tables)
+	var head change.Position
+	if logged {
+		var err error
+		if head, err = p.source.Head(ctx); err != nil {
+			return fmt.Errorf("the source cannot be asked how far it is: %w", err)
+		}
+		if !p.config.Schedule.Continuous() {
+			p.timetable.want(theLog)
+		}
 	}
-	return p.board.await(ctx, func(b *board) bool {
+	for _, name := range polled {
+		p.timetable.want(name)
+	}
+	var failure string
+	err := p.board.await(ctx, func(b *board) bool {
 		if b.catalogChecked.Before(asked) {
 			b.wantCatalog()
 			return false
 		}
-		return p.source.Reached(b.position, head)
+		return (!logged || p.source.Reached(b.position, head)) && !slices.ContainsFunc(polled, func(name change.TableName) bool {
+			ended, why := p.timetable.outcome(name, asked)
+			if !strings.HasPrefix(why, heldRun) {
+				failure = cmp.Or(failure, why)
+			}
+			return !ended
+		})
 	})
+	if err == nil && failure != "" {
+		err = errors.New(failure)
+	}
+	return err
 }
+
+// Pause stops reading the source, also across restarts, or goes on again.
+func (p *Pipeline) Pause(ctx context.Context, pause bool) error {
+	return p.ask(ctx, &request{pause: &pause})
+}
+
+// Sync begins a run of everything that is delivered in runs.
+func (p *Pipeline) Sync(ctx context.Context) error { return p.ask(ctx, &request{sync: true}) }
 
 // Reload begins to copy tables again. Their old rows are served until the new ones are whole.
 func (p *Pipeline) Reload(ctx context.Context, names []change.TableName) error {
@@ -104,23 +141,37 @@ func (p *Pipeline) ask(ctx context.Context, r *request) error {
 // serve begins the loads that were asked for, and commits.
 func (s *session) serve(ctx context.Context, requests []*request) error {
 	for _, r := range requests {
+		if r.sync {
+			s.wantAll()
+		}
+		if r.pause != nil {
+			s.pause(*r.pause)
+		}
 		for _, name := range r.tables {
-			switch t := s.tables[name]; {
-			case t == nil || t.Retired != "":
+			t := s.tables[name]
+			if t == nil || t.Retired != "" {
+				continue
+			}
+			switch {
 			case r.verify:
 				s.beginVerify(t, r.repair)
 			case r.answer != "" && t.asking():
 				s.answer(t, r.answer)
 			case r.answer != "":
 				r.refusal = &connector.Problem{Cause: fmt.Sprintf("%s is not held by a truncate or by rows that the source lacks: it is %s", name, t.state())}
+			case t.draining():
 			case t.Following:
+				t.stopPoll()
 				s.abandonLoad(t)
 				t.Load = &load{Reason: "it was asked for"}
-			case t.Hold != nil && t.Hold.Kind == heldByCatalog, t.asking():
+			case t.Hold != nil && (t.Hold.Kind == heldByCatalog || t.Hold.Kind == heldByInput), t.asking():
 				r.refusal = &connector.Problem{Cause: fmt.Sprintf("%s cannot be reloaded yet: %s", name, t.Hold.Cause), Remedy: t.Hold.Remedy}
 			default:
 				t.misfits = 0
 				s.reload(t, "it was asked for")
+			}
+			if t.Load != nil && s.header.Paused {
+				s.wantAll()
 			}
 		}
 	}
@@ -131,32 +182,16 @@ func (s *session) serve(ctx context.Context, requests []*request) error {
 	return nil
 }
 
-func (s *session) beginVerify(t *table, repair bool) {
-	switch {
-	case !t.Following:
-	case t.Load == nil:
-		t.Load, t.dirty = &load{Verify: true, Repair: repair}, true
-	case t.Load.Verify && repair:
-		t.Load.Repair, t.dirty = true, true
-	}
-}
-
-// scheduleVerify begins the verifications that are due, one table at a time: each needs room for a second copy.
-func (s *session) scheduleVerify() {
-	every := s.config.Verify.Every
-	if every == 0 {
+// pause also cuts short the runs that are under way. Each is taken up again, from where it was committed.
+func (s *session) pause(paused bool) {
+	if s.header.Paused, s.headerDirty = paused, true; !paused {
 		return
 	}
-	var due []*table
-	for _, t := range s.tables {
-		if t.Load != nil && t.Load.Verify {
-			return
-		}
-		if t.Following && t.Load == nil && time.Since(t.Checked) >= every && (!s.options.Once || t.Checked.Before(s.board.began)) {
-			due = append(due, t)
-		}
+	const why = "the pipeline was paused"
+	for _, t := range s.polledTables {
+		t.stopPoll()
+		s.timetable.end(t.Name, why)
 	}
-	if len(due) > 0 {
-		s.beginVerify(slices.MinFunc(due, func(a, b *table) int { return a.Checked.Compare(b.Checked) }), s.config.Verify.Repair)
-	}
+	s.timetable.end(theLog, why)
+	s.target = ""
 }

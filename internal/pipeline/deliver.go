@@ -27,7 +27,7 @@ func (s *session) shapeOf(t *table) *shape.Shape {
 func (s *session) ledgerOf(ctx context.Context, t *table) *ledger.Ledger {
 	l := &ledger.Ledger{
 		Table: s.shapeOf(t).Out, Copy: t.Copy, BatchBytes: s.options.BatchBytes / 2,
-		Skip: t.Policy.Skip, Filtered: t.Policy.Where != "", Surplus: t.Surplus, BlindDeletes: t.Policy.blindDeletes(t.Source),
+		Skip: t.Policy.Skip, Filtered: t.Policy.Filters(), Surplus: t.Surplus, BlindDeletes: t.logged() && t.Policy.Key != nil && t.Policy.blindDeletes(t.Source),
 		Read: func(keys arrow.RecordBatch) change.Rows { return s.read(ctx, t, t.target(&t.Copy), keys) },
 		Write: func(delta change.Delta) error {
 			_, err := s.write(ctx, t, &t.Copy, delta)
@@ -51,12 +51,12 @@ func (s *session) applyToCopy(ctx context.Context, t *table, changes *change.Cha
 		t.FetchedUntil, t.dirty = "", true
 	}
 	for list := changes.List; ; {
-		end := slices.IndexFunc(list, func(c change.Change) bool { return c.Op == change.Truncate })
+		end := slices.IndexFunc(list, isTruncate)
 		if end < 0 {
 			return s.applyRows(ctx, t, changes, list)
 		}
 		truncate, before := list[end], list[:end]
-		asks := t.rule.Truncate == config.TruncateAsk && !t.Policy.Skip
+		asks := t.asksAtTruncate()
 		if asks { // the table stays as some moment had it
 			before = slices.DeleteFunc(slices.Clone(before), func(c change.Change) bool { return c.Txn == truncate.Txn })
 		}
@@ -73,12 +73,16 @@ func (s *session) applyToCopy(ctx context.Context, t *table, changes *change.Cha
 	}
 }
 
+func isTruncate(c change.Change) bool { return c.Op == change.Truncate }
+
+func (t *table) asksAtTruncate() bool { return t.rule.Truncate == config.TruncateAsk && !t.Policy.Skip }
+
 func (s *session) applyRows(ctx context.Context, t *table, changes *change.Changes, list []change.Change) error {
 	if len(list) == 0 {
 		return nil
 	}
 	l := s.ledgerOf(ctx, t)
-	if l.Plain() && t.FetchedUntil == "" {
+	if l.Plain(list) && t.FetchedUntil == "" {
 		delta, _ := change.Fold(&change.Changes{Table: changes.Table, Rows: changes.Rows, List: list}, nil)
 		missing, err := s.write(ctx, t, &t.Copy, delta)
 		if len(missing) > 0 {
@@ -98,7 +102,14 @@ func (s *session) applyRows(ctx context.Context, t *table, changes *change.Chang
 			return err
 		}
 	}
-	return s.torn(t, l.Apply(changes.Rows, list))
+	err := l.Apply(changes.Rows, list)
+	if l.Displaced > 0 {
+		if t.Repeated == 0 {
+			s.logger.Warn("rows share a `key`, and the copy has one for each", "table", t.Name)
+		}
+		t.Repeated, t.dirty = t.Repeated+l.Displaced, true
+	}
+	return s.torn(t, err)
 }
 
 // torn takes an error that may have left part of some changes written.
@@ -141,6 +152,9 @@ func (s *session) fetch(ctx context.Context, t *table, keys arrow.RecordBatch, s
 // shaping returns a function that shapes a scan's rows, and passes on any that are left.
 func (s *session) shaping(t *table, next func(arrow.RecordBatch) error) func(arrow.RecordBatch) error {
 	return func(rows arrow.RecordBatch) error {
+		if rows = t.unexpired(t.Source, rows); rows == nil {
+			return nil
+		}
 		rows, err := s.shapeOf(t).Rows(rows)
 		if err != nil || rows == nil {
 			return err
@@ -181,7 +195,7 @@ func (s *session) truncate(ctx context.Context, t *table, stamp ledger.Stamp) er
 	}
 	l := s.ledgerOf(ctx, t)
 	if t.Policy.History && (!l.Faithful() || l.BlindDeletes) {
-		if err := s.mendHistory(ctx, t, change.NoRows, stamp, true); err != nil {
+		if err := s.mendHistory(ctx, t, change.NoRows, stamp, true, false); err != nil {
 			return s.torn(t, err)
 		}
 		l.Record = nil

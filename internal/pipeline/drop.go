@@ -21,12 +21,14 @@ func (p *Pipeline) Drop(ctx context.Context) (dropped []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if st.header.Handle != "" {
+	if st.header.Identity != "" {
 		if err := p.lead(ctx, false); err != nil {
 			return nil, err
 		}
 	}
-	_, _, err = p.plan(ctx, st)
+	if _, err = p.identify(ctx, st); err == nil {
+		_, _, err = p.source.Plan(ctx, st.header.Handle)
+	}
 	if problem, ok := errors.AsType[*connector.Problem](err); ok && problem.Severity == connector.Stop {
 		p.logger.Warn("the source is another database now, so nothing is dropped there; if the old one still runs, drop its slot")
 	} else if err != nil {
@@ -34,7 +36,7 @@ func (p *Pipeline) Drop(ctx context.Context) (dropped []string, err error) {
 	} else if dropped, err = p.source.Drop(ctx, ""); err != nil {
 		return dropped, err
 	}
-	if st.header.Handle == "" {
+	if st.header.Identity == "" {
 		return dropped, nil
 	}
 	return dropped, p.forget(ctx)
@@ -47,10 +49,15 @@ func (p *Pipeline) forget(ctx context.Context) error {
 		return err
 	}
 	s := &session{Pipeline: p, state: st, headerDirty: true}
+	if err := p.options.Store.Erase(); err != nil {
+		return err
+	}
 	s.header, s.position = header{Version: stateVersion, Through: st.header.Through}, ""
 	for _, t := range s.tables {
 		s.detach(t)
-		t.Hold, t.Retired = nil, "its pipeline was dropped"
+		if t.Hold, t.Retired, t.Result = nil, "its pipeline was dropped", nil; t.Policy.Local {
+			t.Copy, t.Litter = nil, nil
+		}
 	}
 	if err := s.commit(ctx); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -30,20 +31,18 @@ func (s *session) evolve(ctx context.Context, t *table, now *change.Table, sameC
 	}
 	switch {
 	case t.Following && s.config.OnSchemaChange == config.SchemaHold && (step.Reload != "" || !sameColumns):
-		cause := "its columns changed"
-		if step.Reload != "" {
-			cause = step.Reload
-		}
-		s.hold(t, heldByPolicy, &connector.Problem{Cause: cause + ", and on_schema_change is hold", Remedy: "logwake reload " + t.Name.String()})
+		s.holdForChange(t, step.Reload)
 	case step.Reload != "":
-		s.reload(t, step.Reload)
+		if err := s.reloadAfterBacklog(ctx, t, step.Reload); err != nil || t.draining() {
+			return err
+		}
 	case !sameColumns && !t.Following:
 		s.restartLoad(t)
 	case (step.Reshaped || !sameColumns) && s.feed != nil:
 		return errRewind
 	default:
 		t.Source = step.Table
-		if sameColumns {
+		if sameColumns || t.Policy.Projection != nil { // a model that read those columns would have another plan
 			return nil
 		}
 		s.logger.Info("following a change of columns", "table", t.Name)
@@ -56,29 +55,78 @@ func (s *session) evolve(ctx context.Context, t *table, now *change.Table, sameC
 	return nil
 }
 
+func (s *session) holdForChange(t *table, reason string) {
+	cause := cmp.Or(reason, "its columns changed") + ", and on_schema_change is hold"
+	s.hold(t, heldByPolicy, &connector.Problem{Cause: cause, Remedy: "logwake reload " + t.Name.String()})
+}
+
+// reloadAfterBacklog is reload for a table whose rows have changed with no event. What the log has from before
+// that is delivered first where a reload could not stand for it: deleted rows, a history's changes, a truncate.
+func (s *session) reloadAfterBacklog(ctx context.Context, t *table, reason string) error {
+	if t.Copy != nil {
+		t.Redefined = cmp.Or(t.Redefined, bySource)
+	}
+	if !t.Following || !t.Policy.retains() && t.rule.Truncate == config.TruncateApply {
+		s.reload(t, reason)
+		return nil
+	}
+	head, err := s.source.Head(ctx)
+	if err == nil {
+		s.abandonLoad(t)
+		t.History.uncover(s.through())
+		t.Load = &load{Reason: reason, After: head}
+	}
+	return err
+}
+
+// evolvePolled loads again a table that the log is not feeding, if its copy no longer fits it.
+func (s *session) evolvePolled(t *table, now *change.Table, sameColumns bool) {
+	reason := "its columns changed"
+	if t.Source == nil || t.Hold != nil {
+		return
+	} else if sameColumns && slices.Equal(t.Source.Key, now.Key) {
+		reason = s.source.Drift(t.Source, now)
+	}
+	switch {
+	case reason == "":
+	case !t.Following:
+		s.restartLoad(t)
+	case s.config.OnSchemaChange == config.SchemaHold:
+		s.holdForChange(t, reason)
+	default:
+		s.reload(t, reason)
+		if t.Redefined = bySource; t.Policy.Mode == config.ModeIncremental && len(now.Key)+len(t.Policy.Key) > 0 {
+			t.Answer = leave
+		}
+	}
+}
+
 // followColumns alters a live table's copy and history in place. fill has the source's new columns, and may be nil.
 func (s *session) followColumns(ctx context.Context, t *table, fill arrow.RecordBatch) error {
 	pl := s.placeTable(t)
 	marks := slices.DeleteFunc(slices.Clone(t.Copy.Columns), func(c change.Column) bool { return c.ID >= 0 })
 	pl.copy.Columns = slices.Concat(pl.stage.Columns, marks)
-	follow := func(layout **change.Table, next *change.Table) error {
-		if next = keepScales(*layout, next); fill != nil {
-			next = next.WidenFor(fill, pl.stage.AllColumns()[len(pl.stage.Columns)-int(fill.NumCols()):])
+	filled := func(next *change.Table) *change.Table {
+		if fill == nil {
+			return next
 		}
-		if err := s.alter(ctx, t, *layout, next, fill); err != nil {
-			return err
-		}
-		*layout = next
-		return nil
+		return next.WidenFor(fill, pl.stage.AllColumns()[len(pl.stage.Columns)-int(fill.NumCols()):])
 	}
-	err := follow(&t.Copy, pl.copy)
+	current := &alteration{stored: t.Copy, next: filled(pl.copy), former: t.Former, fill: fill, inPlace: true}
+	err := s.conform(ctx, t, current)
+	var past *alteration
 	if err == nil && pl.history != nil {
-		err = follow(&t.History.Table, pl.history)
+		past = &alteration{stored: t.History.Table, next: filled(pl.history), former: t.History.Former, fill: fill, inPlace: true, isHistory: true}
+		err = s.conform(ctx, t, past)
 	}
 	if errors.Is(err, connector.ErrReshaped) {
 		s.reload(t, "its copy already had a column that it has gained")
 		return s.rewindFor(t)
+	} else if err != nil {
+		return err
 	}
-	t.Unsettled = false
-	return err
+	if t.Copy, t.Former, t.Unsettled = current.next, current.former, false; past != nil {
+		t.History.Table, t.History.Former = past.next, past.former
+	}
+	return nil
 }

@@ -28,8 +28,10 @@ func (s *session) followOne(ctx context.Context, wait time.Duration) error {
 			break
 		}
 		for _, changes := range batch.Tables {
-			if t := s.tableOf(changes); t != nil && t.Following && !slices.Contains(midway, t) {
-				midway = append(midway, t)
+			for _, t := range s.tablesOf(changes) {
+				if t.Following && !slices.Contains(midway, t) {
+					midway = append(midway, t)
+				}
 			}
 		}
 		batch, err = s.nextBatch(ctx, nil, nil)
@@ -42,6 +44,9 @@ func (s *session) followOne(ctx context.Context, wait time.Duration) error {
 
 // catchUp follows the log to its present head, or for as long as the budget allows.
 func (s *session) catchUp(ctx context.Context, budget time.Duration) error {
+	if !s.reading {
+		return nil
+	}
 	measured, err := s.source.Measure(ctx)
 	for deadline := time.Now().Add(budget); err == nil && !s.source.Reached(s.position, measured.Head) && time.Now().Before(deadline); {
 		if s.uncommitted >= s.config.Batch.MaxChanges {
@@ -54,13 +59,18 @@ func (s *session) catchUp(ctx context.Context, budget time.Duration) error {
 }
 
 func (s *session) nextBatch(ctx context.Context, timeout <-chan time.Time, wake <-chan struct{}) (*change.Batch, error) {
+	var ready <-chan struct{}
+	var ended <-chan error
 	for {
-		if batch := s.feed.Take(); batch != nil {
-			return batch, nil
+		if s.reading {
+			if batch := s.feed.Take(); batch != nil {
+				return batch, nil
+			}
+			ready, ended = s.feed.Ready(), s.reader.ended
 		}
 		select {
-		case <-s.feed.Ready():
-		case err := <-s.logEnded:
+		case <-ready:
+		case err := <-ended:
 			return nil, cmp.Or(err, errors.New("the log ended"))
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -72,17 +82,16 @@ func (s *session) nextBatch(ctx context.Context, timeout <-chan time.Time, wake 
 	}
 }
 
-// tableOf returns the table that changes belong to, or nil if it has stopped following since they were read.
-func (s *session) tableOf(changes *change.Changes) *table {
-	if t := s.decoded[changes.Table]; t != nil && t.decoding == changes.Table {
-		return t
-	}
-	return nil
+// tablesOf returns the tables that changes belong to, but for those that have stopped following since they were read.
+func (s *session) tablesOf(changes *change.Changes) []*table {
+	return slices.DeleteFunc(slices.Clone(s.decoded[changes.Table]), func(t *table) bool { return t.decoding != changes.Table })
 }
 
 func (s *session) applyBatch(ctx context.Context, batch *change.Batch) error {
 	unexplained := func() bool {
-		return slices.ContainsFunc(batch.Tables, func(c *change.Changes) bool { return c.Err != nil && s.tableOf(c) != nil })
+		return slices.ContainsFunc(batch.Tables, func(c *change.Changes) bool {
+			return c.Err != nil && slices.ContainsFunc(s.tablesOf(c), func(t *table) bool { return !t.draining() })
+		})
 	}
 	if batch.Redefined || unexplained() {
 		if err := s.checkCatalog(ctx); err != nil {
@@ -97,28 +106,41 @@ func (s *session) applyBatch(ctx context.Context, batch *change.Batch) error {
 	}
 	applied := 0
 	for _, changes := range batch.Tables {
-		t := s.tableOf(changes)
-		if t == nil {
-			continue
+		tables := s.tablesOf(changes)
+		for _, t := range tables {
+			err := s.applyTo(ctx, t, changes)
+			if err == nil && (t.Following || t.staging()) {
+				err = changes.Err
+			}
+			if err := s.setAside(t, err); err != nil {
+				return err
+			}
 		}
-		unshaped, err := changes.List, changes.Err
-		applied += len(unshaped)
-		if err == nil {
-			changes, err = s.shapeOf(t).Changes(changes, s.lookup(ctx, unshaped))
-		}
-		if err == nil && t.Following {
-			err = s.applyToCopy(ctx, t, changes)
-		}
-		if err == nil && t.staging() {
-			err = s.applyToStage(ctx, t, changes, unshaped)
-		}
-		if err := s.setAside(t, err); err != nil {
-			return err
+		if len(tables) > 0 {
+			applied += len(changes.List)
+			s.count(theLog, countOps(changes.List))
 		}
 	}
 	s.uncommitted += applied
 	s.board.countChanges(applied, batch.Committed)
 	return nil
+}
+
+func (s *session) applyTo(ctx context.Context, t *table, changes *change.Changes) error {
+	if len(changes.List) == 0 || t.decoding == nil {
+		return nil
+	}
+	shaped, err := s.shapeOf(t).Changes(changes, s.lookup(ctx, changes.List))
+	if s.needCopy(t, err) {
+		return nil
+	}
+	if err == nil && t.Following {
+		err = s.applyToCopy(ctx, t, shaped)
+	}
+	if err == nil && t.staging() {
+		err = s.applyToStage(ctx, t, shaped, changes.List)
+	}
+	return err
 }
 
 // maxMisfits ends a round of reloads that would otherwise never end.

@@ -21,6 +21,7 @@ type history struct {
 	Key     []int         `json:"key,omitempty"`
 	LastLSN int64         `json:"last_lsn"`
 	Covered []status.Span `json:"covered,omitempty"`
+	Former  []former      `json:"former,omitempty"`
 	Pruned  time.Time     `json:"pruned,omitzero"`
 }
 
@@ -103,7 +104,7 @@ func (s *session) archiveOf(ctx context.Context, t *table) ledger.Archive {
 
 // mendHistory records what makes a history's present equal to some rows. It is compared with them
 // itself, since a copy that keeps deleted rows cannot say what the history lacks.
-func (s *session) mendHistory(ctx context.Context, t *table, want change.Rows, stamp ledger.Stamp, removes bool) error {
+func (s *session) mendHistory(ctx context.Context, t *table, want change.Rows, stamp ledger.Stamp, removes, refresh bool) error {
 	present := diff.NewSpool(s.room())
 	defer present.Close()
 	last, err := s.archiveOf(ctx, t).Present(present.Add)
@@ -114,6 +115,9 @@ func (s *session) mendHistory(ctx context.Context, t *table, want change.Rows, s
 	l := s.ledgerOf(ctx, t)
 	comparison := s.comparison(t, want, present.Rows)
 	comparison.Missing, comparison.Differing = l.Recording(ledger.Read, stamp), l.Recording(ledger.Read, stamp)
+	if refresh {
+		comparison.Missing, comparison.Differing = l.Recording(ledger.Created, stamp), l.Recording(ledger.Updated, stamp)
+	}
 	if removes {
 		comparison.Extra = l.Recording(ledger.Deleted, stamp)
 	}
@@ -125,7 +129,7 @@ func (s *session) mendHistory(ctx context.Context, t *table, want change.Rows, s
 func (s *session) pruneHistories(ctx context.Context) error {
 	for _, t := range s.tables {
 		keep, h := t.rule.History.Keep, t.History
-		if keep == 0 || !t.Following || time.Since(h.Pruned) < min(max(keep/10, time.Second), 24*time.Hour) {
+		if keep == 0 || !t.Following || t.draining() || !t.Policy.History || time.Since(h.Pruned) < min(max(keep/10, time.Second), 24*time.Hour) {
 			continue
 		}
 		// The last state that the history has must stay, however old it is.
@@ -133,7 +137,8 @@ func (s *session) pruneHistories(ctx context.Context) error {
 		if !cutoff.After(h.Covered[0].From) {
 			continue
 		}
-		h.Covered = slices.DeleteFunc(h.Covered, func(span status.Span) bool { return !span.To.IsZero() && span.To.Before(cutoff) })
+		last := len(h.Covered) - 1
+		h.Covered = append(slices.DeleteFunc(h.Covered[:last:last], func(span status.Span) bool { return span.To.Before(cutoff) }), h.Covered[last])
 		h.Covered[0].From, h.Pruned, t.dirty = later(h.Covered[0].From, cutoff), time.Now(), true
 		err := s.archiveOf(ctx, t).Prune(cutoff.UnixMicro(), func(keys arrow.RecordBatch) error {
 			_, err := s.write(ctx, t, &h.Table, change.Delta{Deletes: keys})

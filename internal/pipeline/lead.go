@@ -53,6 +53,7 @@ func (p *Pipeline) lead(ctx context.Context, standby bool) error {
 // resign lets a standby take over at once.
 func (p *Pipeline) resign() {
 	if p.lease != nil {
+		p.options.Store.Release()
 		p.lease.End()
 		// What this process had found out may be out of date by its next turn, and is found again if not.
 		p.lease, p.carried = nil, carried{retryHolds: p.carried.retryHolds}
@@ -69,6 +70,12 @@ func (p *Pipeline) whileLeading(ctx context.Context, end context.CancelCauseFunc
 		case <-ctx.Done():
 		}
 	}()
+}
+
+func (b *board) isPaused() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.paused
 }
 
 func (b *board) isStandby() bool {

@@ -51,7 +51,12 @@ func (s *session) beginLoads(ctx context.Context, tables []*table) error {
 	if err := s.commit(ctx); err != nil { // earlier stages go first
 		return err
 	}
-	head, err := s.source.Head(ctx)
+	err := s.beginCursors(ctx, slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return t.logged() || t.Load.Tracker != nil }))
+	tables = slices.DeleteFunc(tables, func(t *table) bool { return t.Load == nil || t.polled() && t.Load.Tracker == nil })
+	var head change.Position
+	if err == nil && slices.ContainsFunc(tables, (*table).logged) {
+		head, err = s.source.Head(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -59,7 +64,7 @@ func (s *session) beginLoads(ctx context.Context, tables []*table) error {
 		if t.Load.scanEnd, t.Load.target = head, head; t.staging() {
 			continue
 		}
-		tx, err := s.begin(ctx)
+		tx, err := s.txFor(ctx, t.Policy.Local)
 		if err != nil {
 			return err
 		}
@@ -73,8 +78,10 @@ func (s *session) beginLoads(ctx context.Context, tables []*table) error {
 	}
 	s.track() // before Writers: what the log skipped until now is then visible, or listed
 	for _, t := range tables {
-		if t.Load.unseen, err = s.source.Writers(ctx, t.Source); err != nil {
-			return err
+		if t.logged() {
+			if t.Load.unseen, err = s.source.Writers(ctx, t.Source); err != nil {
+				return err
+			}
 		}
 		t.Load.admitted = true
 	}
@@ -85,6 +92,10 @@ func (s *session) applyToStage(ctx context.Context, t *table, changes *change.Ch
 	l := t.Load
 	if l.admitted && l.snapshot == nil {
 		l.unseen = appendTxns(l.unseen, unshaped)
+	}
+	if t.asksAtTruncate() && !t.Following && t.Copy != nil && t.Answer == "" && slices.ContainsFunc(unshaped, isTruncate) {
+		s.ask(t, heldByTruncate, "it was truncated at the source")
+		return nil
 	}
 	if len(t.Source.Key) == 0 {
 		if l.snapshot == nil {
@@ -220,6 +231,9 @@ func (s *session) afterRead(ctx context.Context, t *table, snapshot connector.Sn
 // finishLoads reads the listed keys again, and ends the loads whose stage now equals the source.
 func (s *session) finishLoads(ctx context.Context) error {
 	for _, t := range s.tables {
+		if t.draining() && s.heard && s.source.Reached(s.position, t.Load.After) {
+			s.reload(t, t.Load.Reason)
+		}
 		if s.rereadDue(t.Load) {
 			if err := s.reread(ctx, t); err != nil {
 				return err
@@ -231,6 +245,9 @@ func (s *session) finishLoads(ctx context.Context) error {
 	}
 	// A rewrite during the scan leaves no other trace.
 	if err := s.checkCatalog(ctx); err != nil {
+		return err
+	}
+	if err := s.commit(ctx); err != nil { // which may set a model back
 		return err
 	}
 	return s.promote(ctx, s.promotable())
@@ -248,8 +265,16 @@ func (s *session) promotable() (ready []*table) {
 }
 
 func (s *session) converged(t *table) bool {
-	l := t.Load
-	return l != nil && l.admitted && l.Scanned && len(l.Reread) == 0 && s.heard && s.source.Reached(s.position, l.target)
+	switch l := t.Load; {
+	case l == nil:
+		return false
+	case t.Policy.Stored != "":
+		return t.inputsLive()
+	case t.polled():
+		return l.rows != nil || l.admitted && l.Scanned
+	default:
+		return l.admitted && l.Scanned && len(l.Reread) == 0 && s.heard && s.source.Reached(s.position, l.target)
+	}
 }
 
 func (s *session) reread(ctx context.Context, t *table) error {

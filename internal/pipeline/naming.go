@@ -17,8 +17,14 @@ func (p *Pipeline) name(choices []*choice, st *state) {
 	taken := map[change.TableName]*choice{}
 	namesakes := map[change.TableName]map[string]bool{} // the schemas that a name comes from
 	var unnamed []*choice
+	choices = slices.DeleteFunc(slices.Clone(choices), func(c *choice) bool {
+		if c.policy.Local {
+			c.as = c.asked
+		}
+		return c.policy.Local
+	})
 	for _, c := range choices {
-		if t := st.tables[c.table.Name]; t != nil && t.Asked == c.asked && t.Retired == "" && taken[p.fold(t.As)] == nil {
+		if t := st.tables[c.name]; t != nil && t.Asked == c.asked && t.Retired == "" && taken[p.fold(t.As)] == nil {
 			c.as, taken[p.fold(t.As)] = t.As, c
 		} else {
 			unnamed = append(unnamed, c)
@@ -35,7 +41,7 @@ func (p *Pipeline) name(choices []*choice, st *state) {
 	for _, c := range unnamed {
 		wanted := c.asked
 		if other := taken[p.fold(p.fit(wanted, ""))]; other != nil && (other.asked == c.asked || c.rule.Renamed) {
-			c.report(connector.Blocker, fmt.Sprintf("%s is delivered as %s too", other.table.Name, other.as), "give one of them another name with `as:`")
+			c.report(connector.Blocker, fmt.Sprintf("%s is delivered as %s too", other.name, other.as), "give one of them another name with `as:`")
 		} else if p.traits.Flat && !c.rule.Renamed && len(namesakes[p.fold(p.fit(wanted, ""))]) > 1 {
 			wanted.Name = wanted.Schema + "_" + wanted.Name
 		}
@@ -44,6 +50,14 @@ func (p *Pipeline) name(choices []*choice, st *state) {
 			c.as = p.fit(wanted, fmt.Sprint("_", n))
 		}
 		taken[p.fold(c.as)] = c
+	}
+	for _, t := range st.tables {
+		if t.History == nil {
+			continue
+		}
+		if c := taken[p.fold(t.History.Table.Name)]; c != nil {
+			c.report(connector.Blocker, fmt.Sprintf("%s has the history of %s", c.as, t.Name), "give it another name with `as:`")
+		}
 	}
 	for _, c := range choices {
 		p.checkName(c, taken)
@@ -55,7 +69,7 @@ func (p *Pipeline) checkName(c *choice, taken map[change.TableName]*choice) {
 	if c.policy.History {
 		history := p.historyName(c.as)
 		if other := taken[p.fold(history)]; other != nil {
-			c.report(connector.Blocker, fmt.Sprintf("its history would be %s, which is a name of %s", history, other.table.Name), rename)
+			c.report(connector.Blocker, fmt.Sprintf("its history would be %s, which is a name of %s", history, other.name), rename)
 		}
 		taken[p.fold(history)] = c
 	}
@@ -76,14 +90,21 @@ func (p *Pipeline) fit(name change.TableName, suffix string) change.TableName {
 	if p.traits.Flat {
 		name.Schema = ""
 	}
-	return change.TableName{Schema: p.shorten(name.Schema, ""), Name: p.shorten(name.Name, suffix)}
+	return change.TableName{Schema: shorten(p.traits, name.Schema, ""), Name: shorten(p.traits, name.Name, suffix)}
 }
 
-func (p *Pipeline) shorten(name, suffix string) string {
-	if most := p.traits.MaxName - len(suffix); p.traits.MaxName > 0 && len(name) > most {
+func shorten(traits connector.Traits, name, suffix string) string {
+	if most := traits.MaxName - len(suffix); traits.MaxName > 0 && len(name) > most {
 		name = strings.ToValidUTF8(name[:most], "")
 	}
 	return name + suffix
+}
+
+func (p *Pipeline) traitsFor(rules policy) connector.Traits {
+	if rules.Local {
+		return storeTraits
+	}
+	return p.traits
 }
 
 func (p *Pipeline) fold(name change.TableName) change.TableName {
@@ -104,28 +125,28 @@ func (p *Pipeline) copyName(as change.TableName, rules policy) change.TableName 
 	}
 }
 
-// atDestination describes a table's rows with the destination's names. A column whose name the
+// describeIn describes a table's rows with the destination's names. A column whose name the
 // destination would confuse with an earlier one's, or with one of a history's, gets a number.
-func (p *Pipeline) atDestination(source *change.Table, name change.TableName, rules policy) *change.Table {
+func describeIn(traits connector.Traits, source *change.Table, name change.TableName, rules policy) *change.Table {
 	table := &change.Table{Name: name, ID: source.ID, Columns: slices.Clone(source.Columns), Key: source.Key}
 	first := map[string]int{}
 	for i, column := range slices.Backward(source.Columns) {
-		first[p.traits.Fold(p.shorten(column.Name, ""))] = i
+		first[traits.Fold(shorten(traits, column.Name, ""))] = i
 	}
 	if rules.History {
 		for _, column := range ledger.HistoryColumns {
-			first[p.traits.Fold(column.Name)] = -1
+			first[traits.Fold(column.Name)] = -1
 		}
 	}
 	for i, column := range source.Columns {
-		table.Columns[i].Name = p.shorten(column.Name, "")
+		table.Columns[i].Name = shorten(traits, column.Name, "")
 		for n := 2; ; n++ {
-			folded := p.traits.Fold(table.Columns[i].Name)
+			folded := traits.Fold(table.Columns[i].Name)
 			if owner, taken := first[folded]; !taken || owner == i {
 				first[folded] = i
 				break
 			}
-			table.Columns[i].Name = p.shorten(column.Name, fmt.Sprint("_", n))
+			table.Columns[i].Name = shorten(traits, column.Name, fmt.Sprint("_", n))
 		}
 	}
 	return table

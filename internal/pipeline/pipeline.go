@@ -17,6 +17,7 @@ import (
 	"logwake/internal/config"
 	"logwake/internal/connector"
 	"logwake/internal/duck"
+	"logwake/internal/model"
 	"logwake/internal/shape"
 	"logwake/internal/status"
 )
@@ -32,6 +33,8 @@ type Options struct {
 	// DB evaluates the SQL in the config, and SpillDir takes the rows that a comparison cannot keep in memory.
 	DB       *duck.DB
 	SpillDir string
+	// Store keeps what models need. It is opened only if one does.
+	Store *model.Store
 	// Source and Destination describe the two ends, with no secret.
 	Source, Destination string
 	Logger              *slog.Logger
@@ -62,9 +65,11 @@ type Pipeline struct {
 	sameDatabase bool            // the destination is the source
 	prepared     bool            // something may have been made on the source
 	started      bool            // the log has been opened, by this process or an earlier one
+	timetable    *timetable
+	askedOnce    bool
 	carried      carried
-	onceTarget   change.Position
-	onceAt       time.Time // when that was the head
+	target       change.Position
+	targetAt     time.Time // when that was the head
 }
 
 // carried is what one session leaves for the next to store.
@@ -85,6 +90,7 @@ func New(settings *config.Pipeline, source connector.Source, writer connector.Wr
 	p := &Pipeline{
 		config: settings, options: options, source: source, writer: writer, traits: writer.Traits(),
 		planner: shape.NewPlanner(options.DB), logger: options.Logger, carried: carried{retryHolds: true},
+		timetable: &timetable{subjects: map[change.TableName]*subject{}},
 	}
 	if p.enabled, p.disable = context.WithCancel(context.Background()); !settings.Enabled {
 		p.disable()
@@ -103,8 +109,8 @@ func (p *Pipeline) Close() {
 	p.planner.Close()
 }
 
-// onceAttempts is how many failures in a row end a run with Once.
-const onceAttempts = 6
+// targetAttempts is how many failures in a row end a run with Once.
+const targetAttempts = 6
 
 // Run delivers until ctx ends, or until it is done if Options.Once is set. It returns an error only
 // for what retrying cannot mend.
@@ -138,11 +144,16 @@ func (p *Pipeline) deliver(ctx context.Context) error {
 		} else if errors.Is(err, connector.ErrTaken) {
 			p.resign()
 		}
-		if p.Status().State == status.Running && time.Since(began) > 2*time.Second {
+		if state := p.Status().State; (state == status.Running || state == status.Paused) && time.Since(began) > 2*time.Second {
 			pause.Reset()
 			failures, last = 0, ""
 		}
-		failures++
+		if failures++; !p.board.isStandby() {
+			p.timetable.fail(err.Error(), p.board.isPaused())
+		}
+		if !p.options.Once {
+			p.target = ""
+		}
 		if err = p.judge(err, failures); isFinal(err) {
 			return err
 		}
@@ -174,13 +185,13 @@ func (p *Pipeline) judge(err error, failures int) error {
 		return final{&connector.Problem{
 			Cause: "changes are missing from the log: " + gap.Reason, Remedy: "set `on_gap: reload` to copy the tables again",
 		}}
-	case isGap && (!p.options.Once || failures < onceAttempts):
+	case isGap && (!p.options.Once || failures < targetAttempts):
 		p.carried.gap = gap.Reason
 		p.board.update(func() { p.board.gap = cmp.Or(p.board.gap, gap.Reason) })
 		return fmt.Errorf("changes are missing from the log, so every table is copied again: %w", gap)
 	case isProblem && (problem.Severity == connector.Stop || p.options.Once):
 		return final{problem}
-	case !p.started, p.options.Once && failures >= onceAttempts:
+	case !p.started, p.options.Once && failures >= targetAttempts:
 		return final{err}
 	}
 	return err

@@ -20,6 +20,7 @@ type placing struct {
 	stage, copy, history *change.Table
 	// loaded says that the copy has had rows, so that the columns it lacks are new ones.
 	loaded bool
+	owner  policy
 
 	copyPlace, historyPlace *connector.Place
 	problems                []*connector.Problem
@@ -27,11 +28,11 @@ type placing struct {
 
 // place lays out the tables that rows of some shape need.
 func (p *Pipeline) place(shaped *change.Table, as change.TableName, rules policy) *placing {
-	return p.placeStage(p.atDestination(shaped, p.copyName(as, rules), rules), rules.keyIn(shaped), as, rules)
+	return p.placeStage(describeIn(p.traitsFor(rules), shaped, p.copyName(as, rules), rules), rules.keyIn(shaped), as, rules)
 }
 
 func (p *Pipeline) placeStage(stage *change.Table, key []int, as change.TableName, rules policy) *placing {
-	pl := &placing{stage: stage, copy: new(*stage)}
+	pl := &placing{stage: stage, copy: new(*stage), owner: rules}
 	if pl.copy.Key = key; rules.Mark != "" {
 		pl.copy.Columns = slices.Concat(stage.Columns, ledger.Marks(rules.Mark))
 	}
@@ -78,7 +79,23 @@ func (p *Pipeline) claim(ctx context.Context, placings []*placing, dryRun bool) 
 			pl.judge(pl.history, pl.historyPlace)
 		}
 	}
+	for _, pl := range placings {
+		pl.judgeCascades(placings)
+	}
 	return nil
+}
+
+// judgeCascades refuses a table from which the destination would delete rows that are to stay.
+func (pl *placing) judgeCascades(all []*placing) {
+	keeps := func(rules policy) bool { return rules.Skip || rules.Mark != "" }
+	for _, parent := range all {
+		if slices.Contains(pl.copyPlace.Follows, parent.copy.Name) && !keeps(parent.owner) && (keeps(pl.owner) || parent.owner.Filters()) {
+			pl.problems = append(pl.problems, &connector.Problem{
+				Cause:  fmt.Sprintf("a delete from %s cascades to %s at the destination, and would take rows that `deletes` or `where` leaves there", parent.copy.Name, pl.copy.Name),
+				Remedy: "let Logwake turn the destination's foreign keys off, as the warning about them says; or drop that key there",
+			})
+		}
+	}
 }
 
 func (pl *placing) judge(table *change.Table, place *connector.Place) {
@@ -107,16 +124,26 @@ func (s *session) claimFor(ctx context.Context, tables []*table) (map[*table]*pl
 	if err := s.commit(ctx); err != nil {
 		return nil, err
 	}
-	placings := make([]*placing, len(tables))
-	for i, t := range tables {
-		placings[i] = s.placeTable(t)
-	}
+	granted := map[*table]*placing{}
+	var placings []*placing
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *table) bool {
+		if pl := s.placeTable(t); t.Policy.Local {
+			granted[t], pl.copyPlace, t.claimed = pl, &connector.Place{Exists: t.Copy != nil}, true
+		} else {
+			placings = append(placings, pl)
+		}
+		return t.Policy.Local
+	})
 	if err := s.claim(ctx, placings, false); err != nil {
 		return nil, err
 	}
-	granted := map[*table]*placing{}
 	for i, t := range tables {
 		pl := placings[i]
+		if t.Copy != nil && (pl.copyPlace.Foreign && !t.Foreign || !pl.copyPlace.Exists) {
+			if t.Copy, t.Former, t.dirty = nil, nil, true; t.Following {
+				s.reload(t, "its table at the destination was dropped or replaced")
+			}
+		}
 		if refusal := merge(pl.problems); refusal != nil {
 			s.hold(t, heldByValue, refusal)
 			continue

@@ -9,6 +9,7 @@ import (
 	"logwake/internal/change"
 	"logwake/internal/config"
 	"logwake/internal/connector"
+	"logwake/internal/cursor"
 	"logwake/internal/ledger"
 	"logwake/internal/shape"
 )
@@ -21,6 +22,14 @@ type policy struct {
 	Skip    bool   `json:"skip,omitempty"`
 	History bool   `json:"history,omitempty"`
 	Only    bool   `json:"only,omitempty"`
+	// Mode is empty for a table that is read from the log.
+	Mode   string `json:"mode,omitempty"`
+	Cursor string `json:"cursor,omitempty"`
+	// Query is a model's SQL, and Stored the ID of its plan if it is computed in the store.
+	Query  string `json:"query,omitempty"`
+	Stored string `json:"stored,omitempty"`
+	// Local says that the copy is in the store, not at the destination.
+	Local bool `json:"local,omitempty"`
 }
 
 // retains reports whether the destination keeps rows that the source could not give again.
@@ -45,8 +54,8 @@ func (p policy) blindDeletes(source *change.Table) bool {
 }
 
 // project decides which columns are read, and as what.
-func (p *Pipeline) project(c *choice) {
-	source, rule := c.listing.Table, c.rule
+func (p *Pipeline) project(c *choice, modelReads func(column string) bool, known *table) {
+	source, rule, earlier := c.source, c.rule, len(c.problems)
 	c.policy = policy{Rules: shape.Rules{Where: rule.Where}, History: rule.History.On, Only: rule.History.Only}
 	if rule.Where != "" {
 		var err error
@@ -63,7 +72,7 @@ func (p *Pipeline) project(c *choice) {
 			}
 			c.policy.Hidden = append(c.policy.Hidden, column.Name)
 		}
-		c.table.Columns = append(c.table.Columns, p.retype(c, column))
+		c.table.Columns = append(c.table.Columns, p.retype(c, column, modelReads(column.Name)))
 	}
 	for _, column := range source.Pick(source.Key) {
 		if _, excluded := c.excluded[column.ID]; excluded {
@@ -76,14 +85,19 @@ func (p *Pipeline) project(c *choice) {
 		c.report(connector.Hold, "it has no columns to copy", "leave it out, with --table or `mode: off`")
 	}
 	c.chooseKey()
-	p.chooseDeletes(c)
+	c.chooseMode()
 	c.shape = p.planner.New(c.table, c.policy.Rules)
+	p.chooseDeletes(c)
 	if c.obstacle() == nil {
 		if err := c.shape.Check(); err != nil {
 			c.misconfigured("`where` cannot be used: "+err.Error(), "write a condition on the row's own columns, in DuckDB's SQL")
 		}
 	}
-	for i, column := range p.atDestination(c.shape.Out, c.asked, c.policy).Columns {
+	if known != nil && known.Copy != nil && known.Policy.Where == rule.Where && known.Policy.Cursor == c.policy.Cursor &&
+		(known.Policy.Key == nil) == (rule.Key == nil) && (rule.Key == nil || slices.Equal(known.Policy.Key, rule.Key)) && len(rule.Types) == 0 {
+		c.blameSource(earlier)
+	}
+	for i, column := range describeIn(p.traits, c.shape.Out, c.asked, c.policy).Columns {
 		if original := c.shape.Out.Columns[i].Name; column.Name != original {
 			c.report(connector.Warning, fmt.Sprintf("the column %s is named %s in the copy, which would confuse it with another", original, column.Name), "")
 		}
@@ -91,11 +105,11 @@ func (p *Pipeline) project(c *choice) {
 }
 
 // retype returns a column as the source is to give it.
-func (p *Pipeline) retype(c *choice, column change.Column) change.Column {
+func (p *Pipeline) retype(c *choice, column change.Column, modelReads bool) change.Column {
 	name, overridden := c.rule.Types[column.Name]
 	if !overridden && p.traits.Carry != nil {
 		carried := p.traits.Carry(column)
-		if slices.Contains(c.policy.Reads, column.Name) {
+		if modelReads || slices.Contains(c.policy.Reads, column.Name) || column.Name == c.rule.Cursor {
 			carried.Type = column.Type
 		}
 		return carried
@@ -137,7 +151,9 @@ func (c *choice) chooseKey() {
 			watched, carried = append(watched, i), carried && slices.Contains(c.listing.OldImage, c.table.Columns[i].ID)
 		}
 	}
-	if c.policy.Key = c.rule.Key; carried {
+	if c.policy.Key = c.rule.Key; c.rule.Mode != config.ModeCDC {
+		return
+	} else if carried {
 		c.table.Watched = watched
 	} else if c.rule.Deletes != config.DeletesSkip || c.policy.History {
 		c.report(connector.Warning,
@@ -146,18 +162,51 @@ func (c *choice) chooseKey() {
 	}
 }
 
+func (c *choice) chooseMode() {
+	rule := c.rule
+	if rule.Mode == config.ModeCDC {
+		if !rule.Schedule.Continuous() {
+			c.misconfigured("it is read from the log, which all such tables share, and so cannot have a `schedule` of its own",
+				"give the pipeline that schedule; or give the table `mode: incremental` or `mode: full`")
+		}
+	} else {
+		c.policy.Mode = rule.Mode
+	}
+	if rule.Mode != config.ModeIncremental {
+		if rule.Cursor != "" || rule.Keep+rule.DetectDeletes+rule.Overlap > 0 {
+			c.report(connector.Warning, "its mode is "+rule.Mode+", so `cursor`, `overlap`, `keep` and `detect_deletes` do nothing", "")
+		}
+		return
+	}
+	c.policy.Cursor = rule.Cursor
+	_, cast := c.policy.Casts[rule.Cursor]
+	switch i := c.table.Index(rule.Cursor); {
+	case rule.Cursor == "":
+		c.misconfigured("it is incremental, and has no `cursor`", "name a timestamp or number column that rises whenever a row changes")
+	case i < 0 || slices.Contains(c.policy.Hidden, rule.Cursor):
+		c.problems = append(c.problems, misspelt("its `cursor` is "+rule.Cursor+", which is not one of the columns that are copied", rule.Cursor, columnNamesOf(c.table.Columns)))
+	case cast || !cursor.Usable(c.table.Columns[i].Type.Kind):
+		c.misconfigured("its `cursor`, "+rule.Cursor+", is not a timestamp, date or number, or is given another type", "name a column that is, and leave it out of `types`")
+	case rule.Keep > 0 && !cursor.Timed(c.table.Columns[i].Type.Kind):
+		c.misconfigured("`keep` needs a `cursor` that is a timestamp or a date", "name one, or leave `keep` out")
+	}
+	if why := whyNoDetection(c.table, policy{Rules: c.policy.Rules, Skip: rule.Deletes == config.DeletesSkip}); why != "" && rule.DetectDeletes > 0 {
+		c.report(connector.Warning, "delete detection is skipped: "+why, "")
+	}
+}
+
 func (p *Pipeline) chooseDeletes(c *choice) {
 	switch {
 	case c.policy.Only: // there is no table to keep rows in
 	case c.rule.Deletes == config.DeletesSkip:
 		c.policy.Skip = true
-	case c.rule.Deletes == config.DeletesSoft && len(c.table.Key)+len(c.policy.Key) == 0:
+	case c.rule.Deletes == config.DeletesSoft && len(c.shape.Out.Key)+len(c.policy.Key) == 0:
 		c.report(connector.Blocker, "it has no key, so a deleted row cannot be marked", "give it a `key`, or `deletes: hard`")
 	case c.rule.Deletes == config.DeletesSoft:
 		c.policy.Mark = c.rule.DeletedColumn
 		for _, mark := range ledger.Marks(c.policy.Mark) {
-			taken := slices.ContainsFunc(c.table.Columns, func(own change.Column) bool { return p.traits.Fold(own.Name) == p.traits.Fold(mark.Name) })
-			if taken || p.shorten(mark.Name, "") != mark.Name {
+			taken := slices.ContainsFunc(c.shape.Out.Columns, func(own change.Column) bool { return p.traits.Fold(own.Name) == p.traits.Fold(mark.Name) })
+			if taken || shorten(p.traits, mark.Name, "") != mark.Name {
 				c.report(connector.Blocker, "the name "+mark.Name+" is taken or too long, so it cannot mark deleted rows", "name another `deleted_column`")
 			}
 		}

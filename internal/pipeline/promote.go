@@ -3,12 +3,14 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"logwake/internal/change"
+	"logwake/internal/config"
 	"logwake/internal/connector"
 	"logwake/internal/diff"
 	"logwake/internal/ledger"
@@ -18,17 +20,30 @@ import (
 // promotion is the turning live of one table, whose stage equals the source.
 type promotion struct {
 	*placing
-	table     *table
-	removes   bool // the rows that the stage lacks
-	published bool // the stage has become the copy
+	table         *table
+	removes       bool // the rows that the stage lacks
+	published     bool // the stage has become the copy
+	current, past *alteration
 }
 
 // promote puts converged stages to their use. Linked tables come in one call, and commit together.
 // Every definition is changed before any row is, since some destinations commit at each.
 func (s *session) promote(ctx context.Context, tables []*table) error {
 	for _, t := range tables {
-		if err := s.settleOwed(ctx, t); err != nil {
+		gather := s.settleOwed
+		if t.Policy.Stored != "" {
+			gather = s.buildModel
+		}
+		if err := gather(ctx, t); err != nil {
 			return s.torn(t, err)
+		}
+		if t.Policy.Stored != "" && t.Policy.Local { // the store is all that it has
+			verified := t.Load.Verify
+			t.Copy = t.Result
+			if s.finishLoad(t); verified {
+				t.Verified = &status.Verification{Table: t.Name.String(), At: time.Now()}
+			}
+			continue
 		}
 		if t.Load.Verify {
 			if err := s.torn(t, s.verify(ctx, t)); err != nil {
@@ -43,7 +58,7 @@ func (s *session) promote(ctx context.Context, tables []*table) error {
 	}
 	var promotions []*promotion
 	for _, t := range tables {
-		if placings[t] == nil {
+		if placings[t] == nil || !s.converged(t) {
 			continue
 		}
 		p := &promotion{placing: placings[t], table: t}
@@ -55,7 +70,7 @@ func (s *session) promote(ctx context.Context, tables []*table) error {
 	// A table waits for the answer about one that it is linked to, and loads again with it.
 	for _, p := range promotions {
 		group := s.linkedTo(p.table)
-		if i := slices.IndexFunc(group, (*table).asking); i >= 0 && p.table.Load != nil && p.table.Copy == nil {
+		if i := slices.IndexFunc(group, (*table).asking); i >= 0 && p.table.Load != nil && !p.table.Following {
 			s.hold(p.table, heldByValue, &connector.Problem{Cause: "the destination checks its rows against " + group[i].Name.String() + ", which is held", Remedy: group[i].Hold.Remedy})
 		}
 	}
@@ -70,7 +85,26 @@ func (s *session) promote(ctx context.Context, tables []*table) error {
 			return err
 		}
 	}
-	return s.commit(ctx)
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	for _, p := range promotions {
+		if p.table.Policy.Mode == config.ModeFull {
+			if err := s.endRun(ctx, p.table); err != nil {
+				return err
+			}
+		}
+	}
+	s.board.nudge() // a run or a model may have been waiting for these
+	return nil
+}
+
+// loadedRows reads some columns of what a load has found.
+func (s *session) loadedRows(ctx context.Context, t *table, columns *change.Table) change.Rows {
+	if t.Load.rows != nil {
+		return t.Load.rows(columns)
+	}
+	return s.read(ctx, t, connector.Target{Table: columns, Staged: true}, nil)
 }
 
 // prepare gives the copy and the history their definitions.
@@ -79,31 +113,35 @@ func (s *session) prepare(ctx context.Context, p *promotion) (err error) {
 	create := func(table *change.Table) error {
 		return s.define(ctx, t, func(tx connector.Tx) error { return tx.Create(ctx, connector.Target{Table: table}) })
 	}
-	stored := s.storedLayout(t.Copy, p.copy, p.copyPlace)
+	stored := s.storedLayout(t.Copy, p.copy, t.Former, p.copyPlace)
 	keeps := t.Policy.Mark != "" || t.Policy.Skip || !p.removes
-	disposable := !p.copyPlace.Foreign && !keeps && (s.traits.Private || t.Scrap || !sameKey(stored, p.copy))
-	switch {
-	case p.copyPlace.Exists && !disposable && !sameKey(stored, p.copy):
+	replaceable := t.Scrap || !sameKey(stored, p.copy) || s.traitsFor(t.Policy).Private && (t.staging() || t.Policy.Local && !t.Load.Refresh)
+	p.current, p.past = &alteration{next: p.copy}, &alteration{next: p.history}
+	switch stays := p.copyPlace.Exists && (p.copyPlace.Foreign || keeps || !replaceable); {
+	case stays && !sameKey(stored, p.copy):
 		return &connector.Problem{
 			Cause:  "its key changed, and its copy keeps rows under the old one",
 			Remedy: "deliver it under another name, with `as:`; or rename the destination's table, and reload",
 		}
-	case p.copyPlace.Exists && !disposable:
-		p.copy, err = s.conform(ctx, t, stored, p.copy)
-	case t.Policy.Mark != "" || t.Policy.Key != nil:
+	case stays:
+		p.current = &alteration{stored: stored, next: p.copy, former: t.Former, keepsRows: keeps}
+		err = s.conform(ctx, t, p.current)
+	case t.Policy.Mark != "" || t.Policy.Key != nil || !t.staging():
 		err = create(p.copy)
 	default:
 		p.published = true
 		err = s.define(ctx, t, func(tx connector.Tx) error { return tx.Publish(ctx, p.stage) })
 	}
-	switch {
+	switch h := cmp.Or(t.History, &history{}); {
 	case err != nil || p.history == nil:
 	case !p.historyPlace.Exists:
 		t.History, err = nil, create(p.history)
-	case t.History == nil:
-		p.history, err = s.conform(ctx, t, s.storedLayout(nil, p.history, p.historyPlace), p.history)
 	default:
-		p.history, err = s.conform(ctx, t, s.storedLayout(t.History.Table, p.history, p.historyPlace), p.history)
+		p.past = &alteration{stored: s.storedLayout(h.Table, p.history, h.Former, p.historyPlace), next: p.history, former: h.Former, isHistory: true}
+		err = s.conform(ctx, t, p.past)
+	}
+	if errors.Is(err, connector.ErrReshaped) {
+		return &connector.Problem{Cause: "its copy has a column of its own under a name that the source now has", Remedy: "rename or drop that column at the destination, and reload"}
 	}
 	return err
 }
@@ -111,48 +149,83 @@ func (s *session) prepare(ctx context.Context, p *promotion) (err error) {
 // turnLive makes the rows right, through the table's policies.
 func (s *session) turnLive(ctx context.Context, p *promotion) error {
 	t, now := p.table, later(time.Now(), s.through())
-	stamp := ledger.Stamp{At: now.UnixMicro()}
-	t.Copy, t.Foreign, t.Surplus = p.copy, p.copyPlace.Foreign, !p.removes
+	stamp, surplus := ledger.Stamp{At: now.UnixMicro()}, !p.removes && (t.Answer != leave || t.Surplus)
+	t.Copy, t.Former, t.Foreign, t.Surplus = p.current.next, p.current.former, p.copyPlace.Foreign, surplus
 	if p.history != nil {
 		t.History = cmp.Or(t.History, &history{})
-		t.History.follow(p.history, p.copy)
+		if t.History.follow(p.past.next, t.Copy); p.past.retyped {
+			t.History.Covered = nil // as_of would find NULL there
+		}
+		t.History.Former = p.past.former
 	}
-	want := s.read(ctx, t, connector.Target{Table: p.stage, Staged: !p.published}, nil)
-	if !p.published {
+	want, counts := s.loadedRows(ctx, t, p.stage), status.Counts{Inserted: t.Load.Rows}
+	if p.published {
+		want = s.read(ctx, t, connector.Target{Table: p.stage}, nil)
+	} else {
 		found, err := s.mendCopy(ctx, t, want, stamp, p.removes)
 		if err != nil {
 			return err
 		}
-		if t.Surplus = t.Surplus && found.Extra > 0; found.Repeated > 0 {
+		if t.Surplus = t.Surplus && found.Extra > 0; found.Repeated > 0 && t.Repeated == 0 {
 			s.logger.Warn("rows share a `key`, and the copy has one for each", "table", t.Name, "left_out", found.Repeated)
 		}
-		t.Repeated = found.Repeated
+		if t.Repeated, counts = found.Repeated, (status.Counts{Inserted: found.Missing, Updated: found.Differing}); p.removes && !t.Policy.Skip {
+			counts.Deleted = found.Extra
+		}
 	}
 	if p.history != nil {
-		if err := s.mendHistory(ctx, t, want, stamp, p.removes); err != nil {
+		if err := s.mendHistory(ctx, t, want, stamp, p.removes, t.Load.Refresh); err != nil {
 			return err
 		}
 		t.History.cover(now)
 	}
+	if t.logged() {
+		s.count(theLog, counts)
+	} else {
+		s.count(t.Name, counts)
+	}
 	if p.published {
 		t.Load.Stage = nil
 	}
-	s.abandonLoad(t)
-	t.Following, t.Checked, t.Verified = true, time.Now(), nil
-	t.Answer, t.Unsettled, t.Scrap, t.FetchedUntil = "", false, false, ""
+	s.finishLoad(t)
 	return nil
+}
+
+func (s *session) finishLoad(t *table) {
+	t.stopPoll()
+	if t.Tracker, t.increment, t.Detected = t.Load.Tracker, nil, time.Now(); t.Answer == leave {
+		t.Detected = time.Time{}
+	}
+	if !t.Load.Refresh {
+		t.Verified = nil
+	}
+	s.abandonLoad(t)
+	t.Following, t.Checked, t.Undetected = true, time.Now(), ""
+	t.Answer, t.Unsettled, t.Scrap, t.FetchedUntil, t.Redefined = "", false, false, "", ""
 }
 
 // comparison compares rows that have a table's shape, by the destination's key.
 func (s *session) comparison(t *table, want, have change.Rows) diff.Comparison {
 	table := new(*s.shapeOf(t).Out)
 	table.Key = t.Copy.Key
-	return diff.Comparison{Table: table, Want: want, Have: have, Repeats: t.Policy.Key != nil, Room: s.room()}
+	comparison := diff.Comparison{Table: table, Want: want, Have: have, Repeats: t.Policy.Key != nil, Room: s.room()}
+	if t.Load != nil {
+		comparison.Expected = t.Load.Rows
+	}
+	return comparison
 }
 
 // mendCopy writes the rows in which a copy differs from what it should have, and only those.
 func (s *session) mendCopy(ctx context.Context, t *table, want change.Rows, stamp ledger.Stamp, removes bool) (diff.Result, error) {
 	l, comparison := s.ledgerOf(ctx, t), s.comparison(t, want, s.copyRows(ctx, t))
+	if t.Answer == config.TruncateApply {
+		l.Skip = false
+	}
+	if t.Policy.Mark != "" && t.Redefined != bySource && !t.Load.Refresh {
+		if err := s.fillMarks(ctx, t, l); err != nil {
+			return diff.Result{}, err
+		}
+	}
 	comparison.Missing = func(rows arrow.RecordBatch) error { return l.Put(rows, t.Policy.Mark == "") }
 	comparison.Differing = func(rows arrow.RecordBatch) error { return l.Put(rows, false) }
 	if removes {
@@ -161,25 +234,15 @@ func (s *session) mendCopy(ctx context.Context, t *table, want change.Rows, stam
 	return comparison.Run()
 }
 
-// verify ends a verification. The stage and the copy stand at the same position, so any difference is real.
-func (s *session) verify(ctx context.Context, t *table) error {
-	l, stamp := t.Load, ledger.Stamp{At: later(time.Now(), s.through()).UnixMicro()}
-	want := s.read(ctx, t, t.target(&l.Stage), nil)
-	var found diff.Result
-	var err error
-	if l.Repair {
-		found, err = s.mendCopy(ctx, t, want, stamp, !t.Surplus)
-	} else {
-		found, err = s.comparison(t, want, s.copyRows(ctx, t)).Run()
+// fillMarks marks as not deleted the rows that were there before their mark was, which WHERE NOT would hide.
+func (s *session) fillMarks(ctx context.Context, t *table, l *ledger.Ledger) error {
+	unmarked, own := diff.NewSpool(s.room()), l.Table.AllColumns()
+	defer unmarked.Close()
+	err := s.read(ctx, t, t.target(&t.Copy), nil)(func(rows arrow.RecordBatch) error {
+		return unmarked.Add(change.Select(l.Table.Columns, change.Project(rows, own), rows.Column(len(own)).IsNull))
+	})
+	if err != nil {
+		return err
 	}
-	if t.Policy.Skip || t.Surplus {
-		found.Extra, found.Samples = 0, slices.DeleteFunc(found.Samples, func(s change.Sample) bool { return s.Kind == "extra" })
-	}
-	if err == nil && l.Repair && t.Policy.History && !found.None() {
-		err = s.mendHistory(ctx, t, want, stamp, !t.Surplus)
-	}
-	s.abandonLoad(t)
-	t.Checked = time.Now()
-	t.Verified = &status.Verification{Table: t.Name.String(), At: t.Checked, Difference: found.Difference, Repaired: l.Repair && !found.None()}
-	return err
+	return unmarked.Rows(func(rows arrow.RecordBatch) error { return l.Put(rows, false) })
 }

@@ -15,6 +15,9 @@ import (
 	"logwake/internal/ledger"
 )
 
+// leave is the Answer of a load that is to remove nothing: an incremental table's deletes are not its to find.
+const leave = "leave"
+
 // ask holds a table as it is, until the user says whether rows are to go.
 func (s *session) ask(t *table, kind holdKind, cause string) {
 	name := t.Name.String()
@@ -30,14 +33,15 @@ func (t *table) asking() bool {
 
 // answer ends a question with a reload, which also brings what has changed meanwhile.
 func (s *session) answer(t *table, answer string) {
-	t.Hold, t.Answer, s.settled = nil, answer, false
+	t.Hold, t.Answer = nil, answer
+	s.unsettle()
 	s.reload(t, "what held it was answered with "+answer)
 }
 
 // answerByConfig answers a question that the config no longer asks.
 func (s *session) answerByConfig(t *table) {
 	switch {
-	case !t.asking():
+	case !t.asking(), t.Redefined != "" && t.Hold.Kind == heldBySurplus:
 	case t.Policy.Skip, t.rule.Truncate == config.TruncateIgnore:
 		s.answer(t, config.TruncateIgnore)
 	case t.Hold.Kind == heldByTruncate && t.rule.Truncate == config.TruncateApply:
@@ -51,20 +55,28 @@ func (s *session) answerByConfig(t *table) {
 // most of a table counts as a truncate.
 func (s *session) decideRemoval(ctx context.Context, t *table, pl *placing) (removes bool, err error) {
 	precious := t.Surplus || t.Copy == nil && (pl.copyPlace.Foreign || !s.traits.Private && !t.Scrap)
+	// Rows that have changed cannot be told from new ones, so those that are kept would be doubled.
+	doubles := len(pl.copy.Key) == 0 && t.Redefined != "" && (t.Policy.Skip || t.Surplus)
 	switch {
 	case !pl.copyPlace.Exists:
 		return true, nil
 	case t.Answer != "":
 		return t.Answer == config.TruncateApply, nil
-	case t.Policy.Skip, !precious && t.rule.Truncate == config.TruncateApply:
+	case t.Load.Refresh && t.Surplus:
+		return false, nil
+	case t.Policy.Local, t.Policy.Skip && !doubles, !precious && !doubles && t.rule.Truncate == config.TruncateApply:
 		return true, nil
 	}
-	extra, had, err := s.countExtra(ctx, t, pl, precious)
+	extra, had, err := s.countExtra(ctx, t, pl, precious || doubles)
 	switch rows := humanize.Comma(extra) + " of the " + humanize.Comma(had) + " rows"; {
 	case err != nil:
 		return false, err
-	case extra == 0, !precious && extra*2 <= had:
+	case extra == 0, !precious && !doubles && extra*2 <= had:
 		return true, nil
+	case doubles:
+		s.ask(t, heldBySurplus, "it has no key, and its definition changed: "+rows+" in its copy are either deleted ones or old forms of the source's")
+	case t.rule.Truncate == config.TruncateIgnore && t.Redefined == bySettings:
+		s.ask(t, heldBySurplus, rows+" in its copy are not among those that its new settings select")
 	case t.rule.Truncate == config.TruncateIgnore:
 	case t.Surplus:
 		s.ask(t, heldBySurplus, rows+" in its copy are not at the source, and some of those were kept on purpose")
@@ -76,13 +88,17 @@ func (s *session) decideRemoval(ctx context.Context, t *table, pl *placing) (rem
 	return false, nil
 }
 
+func wasWritten(known *change.Table, column change.Column) bool {
+	return known == nil || known.Index(column.Name) >= 0
+}
+
 // countExtra counts the copy's rows, and those that the stage lacks, before anything is altered.
 func (s *session) countExtra(ctx context.Context, t *table, pl *placing, exactly bool) (extra, had int64, err error) {
-	stored := s.storedLayout(t.Copy, pl.copy, pl.copyPlace)
+	stored := s.storedLayout(t.Copy, pl.copy, t.Former, pl.copyPlace)
 	wanted := pl.copy.Only(pl.copy.Identity())
 	ours := &change.Table{Name: stored.Name}
 	for _, column := range wanted.Columns {
-		if old, kept := stored.Column(column.ID); kept && column.Type.Holds(old.Type) && column.Declared == old.Declared {
+		if old, kept := stored.Column(column.ID); kept && s.widens(old, column) && wasWritten(t.Copy, old) {
 			column.Name, column.Type = old.Name, widest(column.Type, old.Type)
 			ours.Columns = append(ours.Columns, column)
 		}
@@ -95,7 +111,7 @@ func (s *session) countExtra(ctx context.Context, t *table, pl *placing, exactly
 	if i := slices.IndexFunc(stored.Columns, func(c change.Column) bool { return c.ID == ledger.Marks("")[0].ID }); i >= 0 {
 		ours.Columns = slices.Concat(own.Columns, stored.Columns[i:i+1])
 	}
-	want := s.read(ctx, t, connector.Target{Table: wanted, Staged: true}, nil)
+	want := s.loadedRows(ctx, t, wanted)
 	have := ledger.Unmarked(own, s.read(ctx, t, connector.Target{Table: ours}, nil))
 	if !byValue {
 		counting := func(count *int64) func(arrow.RecordBatch) error {
@@ -110,7 +126,7 @@ func (s *session) countExtra(ctx context.Context, t *table, pl *placing, exactly
 		}
 		return max(had-wants, 0), had, err
 	}
-	found, err := diff.Comparison{Table: wanted, Want: want, Have: have, Room: s.room(), OnlyIfHad: true}.Run()
+	found, err := diff.Comparison{Table: wanted, Want: want, Have: have, Room: s.room(), OnlyIfHad: true, Expected: t.Load.Rows}.Run()
 	if len(wanted.Key) == 0 && !exactly {
 		found.Extra = max(found.Extra-found.Missing, 0) // the others were updated
 	}

@@ -11,24 +11,25 @@ import (
 func (s *session) followRenames(ctx context.Context, choices []*choice) error {
 	vacated := map[string]*table{}
 	for _, t := range s.tables {
-		if t.Following {
+		if t.Following && t.Name.Schema != "" && !t.Policy.Local && !t.polled() {
 			vacated[t.Source.ID] = t
 		}
 	}
 	occupied := map[change.TableName]*table{}
 	for _, c := range choices {
-		if t := s.tables[c.table.Name]; t != nil && t.Retired == "" {
-			if occupied[s.fold(t.As)] = t; t.Following {
+		if t := s.tables[c.name]; t != nil && t.Retired == "" {
+			if occupied[s.fold(t.As)] = t; t.Following && c.name == c.table.Name {
 				delete(vacated, t.Source.ID)
 			}
 		}
 	}
 	for _, c := range choices {
-		t := s.tables[c.table.Name]
-		if t == nil || t.Retired != "" {
+		t := s.tables[c.name]
+		if (t == nil || t.Retired != "") && c.name == c.table.Name {
 			t = vacated[c.table.ID]
 		}
-		if t == nil || !t.Following || c.obstacle() != nil || t.Name == c.table.Name && t.As == c.as && t.Policy.Only == c.policy.Only {
+		if t == nil || !t.Following || t.draining() || c.policy.Local || t.Policy.Local || c.obstacle() != nil ||
+			t.Name == c.name && t.As == c.as && t.Policy.Only == c.policy.Only {
 			continue
 		}
 		if other := occupied[s.fold(c.as)]; other == nil || other == t {
@@ -75,16 +76,20 @@ func (s *session) move(ctx context.Context, t *table, c *choice) error {
 	}
 	s.logger.Info("renamed", "table", t.Name, "to", c.as)
 	for layout, to := range moves {
-		if err := s.alter(ctx, t, *layout, to, nil); err != nil {
+		kept := t.Former
+		if layout != &t.Copy {
+			kept = t.History.Former
+		}
+		if err := s.alter(ctx, t, withFormer(*layout, kept), withFormer(to, kept), nil); err != nil {
 			return err
 		}
 	}
 	for layout, to := range moves {
 		*layout = to
 	}
-	if t.Name != c.table.Name {
-		s.tables[t.Name] = &table{Name: t.Name, Retired: "it was renamed to " + c.table.Name.String(), dirty: true}
-		t.Name, s.tables[c.table.Name] = c.table.Name, t
+	if t.Name != c.name {
+		s.tables[t.Name] = &table{Name: t.Name, Retired: "it was renamed to " + c.name.String(), dirty: true}
+		t.Name, s.tables[c.name] = c.name, t
 	}
 	t.Asked, t.As, t.Unsettled, t.dirty = c.asked, c.as, false, true
 	if t.Load != nil {

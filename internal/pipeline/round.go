@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"logwake/internal/change"
+	"logwake/internal/config"
 	"logwake/internal/connector"
 )
 
@@ -56,7 +57,7 @@ func (s *session) loadRound(ctx context.Context) (loaded bool, err error) {
 	}
 	var firsts []*read
 	for _, t := range tables {
-		if l := t.Load; l != nil && !l.Scanned {
+		if l := t.Load; l != nil && l.admitted && !l.Scanned {
 			firsts = append(firsts, &read{table: t, source: t.Source, unseen: l.unseen, chunk: connector.Chunk{After: l.Cursor}, scan: l.multiset})
 			l.multiset = nil
 		}
@@ -97,7 +98,7 @@ func (s *session) loadRound(ctx context.Context) (loaded bool, err error) {
 func (s *session) dueLoads() []*table {
 	var due []*table
 	for _, t := range s.tables {
-		if l := t.Load; l != nil && s.heard && t.listing != nil && t.listing.Captured && (!l.Scanned || !l.admitted) && !time.Now().Before(l.waitUntil) {
+		if l := t.Load; l != nil && s.mayScan(t) && (!l.Scanned || !l.admitted) && !time.Now().Before(l.waitUntil) {
 			due = append(due, t)
 		}
 	}
@@ -128,6 +129,18 @@ func (s *session) dueLoads() []*table {
 		}
 	}
 	return picked
+}
+
+// mayScan reports whether a table's load is one of chunks, and can go on now.
+func (s *session) mayScan(t *table) bool {
+	switch {
+	case t.listing == nil:
+		return false
+	case t.polled():
+		return t.running && t.Policy.Mode == config.ModeIncremental && !t.Load.Verify
+	}
+	// While one table drains, the log reads their source by its earlier description.
+	return s.heard && s.reading && t.listing.Captured && !t.draining() && !slices.ContainsFunc(s.sharersOf(t), (*table).draining)
 }
 
 func (s *session) chunkRows(t *table) int {
@@ -255,7 +268,7 @@ func (s *session) endRound(ctx context.Context, firsts, reads []*read, failures 
 		if len(t.Source.Key) == 0 && l.snapshot == nil {
 			l.snapshot = r.snapshot
 		}
-		if l.Scanned = r.chunk.Through == "" && r.scan == nil; l.Scanned {
+		if l.Scanned = r.chunk.Through == "" && r.scan == nil; l.Scanned && t.logged() {
 			scanned = append(scanned, l)
 		}
 	}

@@ -1,18 +1,22 @@
 package pipeline
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"logwake/internal/change"
 	"logwake/internal/config"
 	"logwake/internal/connector"
+	"logwake/internal/model"
 	"logwake/internal/shape"
 )
 
 // choice is a table that the config selects, with its rules applied.
 type choice struct {
-	listing  *connector.Listing
+	name     change.TableName
+	listing  *connector.Listing // nil for a stored model
+	source   *change.Table      // the listing's description for its mode
 	rule     config.TableRule
 	policy   policy
 	table    *change.Table
@@ -21,6 +25,12 @@ type choice struct {
 	as       change.TableName
 	excluded map[int]exclusion
 	problems []*connector.Problem
+
+	// These are a model's.
+	way     string
+	readIDs []string
+	plan    *model.Plan
+	inputs  []change.TableName
 }
 
 // obstacle merges what keeps the table from being copied; it is nil if nothing does.
@@ -48,28 +58,67 @@ func (c *choice) misconfigured(cause, remedy string) {
 	c.problems = append(c.problems, &connector.Problem{Cause: cause, Remedy: remedy, InConfig: true})
 }
 
+// blameSource is for settings that have worked before: what is wrong with them now holds only their table.
+func (c *choice) blameSource(from int) {
+	for i, problem := range c.problems {
+		if i >= from && problem.InConfig {
+			c.problems[i] = &connector.Problem{Severity: connector.Hold, Cause: problem.Cause, Remedy: problem.Remedy}
+		}
+	}
+}
+
+// selects returns a table's rule, if the config selects it. A view has no log, and only its own name selects it for that.
+func (p *Pipeline) selects(listing *connector.Listing) (config.TableRule, bool) {
+	rule, selected := p.config.Rule(listing.Scanned.Name)
+	return rule, selected && (listing.Table != nil || rule.Mode != config.ModeCDC || rule.Named)
+}
+
 // choose applies the config to the source's tables. It changes nothing.
-func (p *Pipeline) choose(listings []*connector.Listing, st *state) []*choice {
+func (p *Pipeline) choose(listings []*connector.Listing, st *state) (choices []*choice) {
 	byID := map[string][]*table{}
 	for _, t := range st.tables {
 		byID[t.ExcludedOf] = append(byID[t.ExcludedOf], t)
 	}
-	var choices []*choice
-	for _, listing := range listings {
-		if rule, selected := p.config.Rule(listing.Table.Name); selected {
-			c := &choice{listing: listing, rule: rule, asked: rule.As, problems: slices.Clone(listing.Problems)}
-			p.exclude(c, rule, byID[listing.Table.ID], st.tables[listing.Table.Name])
-			p.project(c)
+	selected := slices.DeleteFunc(slices.Clone(listings), func(listing *connector.Listing) bool {
+		_, selected := p.selects(listing)
+		return !selected
+	})
+	models := p.resolveModels(selected)
+	chooser := &modelChooser{Pipeline: p, st: st, tables: map[*connector.Listing]*choice{}, inputs: map[*connector.Listing]*choice{}}
+	for _, listing := range selected {
+		c := p.newChoice(listing)
+		read, modelReads := readBy(models, listing, st)
+		p.exclude(c, byID[c.source.ID], cmp.Or(st.tables[c.name], st.tables[inputName(c.name)]))
+		p.project(c, modelReads, st.tables[c.name])
+		// A model that masks a table must not ship the table too.
+		if chooser.tables[listing] = c; c.rule.Deliver != nil && *c.rule.Deliver || c.rule.Deliver == nil && (!read || p.config.ToReplica()) {
 			choices = append(choices, c)
 		}
 	}
+	for _, m := range models {
+		chooser.choose(m, nil)
+	}
+	choices = append(choices, chooser.chosen...)
 	p.name(choices, st)
 	return choices
 }
 
+func (p *Pipeline) newChoice(listing *connector.Listing) *choice {
+	rule, _ := p.selects(listing)
+	c := &choice{name: listing.Scanned.Name, listing: listing, source: listing.Scanned, rule: rule, asked: rule.As, problems: slices.Clone(listing.Problems)}
+	switch {
+	case rule.Mode != config.ModeCDC:
+	case listing.Table == nil:
+		c.misconfigured("it is a view or a foreign table, whose changes are in no log", "give it `mode: full` or `mode: incremental`")
+	default:
+		c.source, c.problems = listing.Table, append(c.problems, listing.LogProblems...)
+	}
+	return c
+}
+
 // exclude finds the columns to leave out: those named now, and those that were when they had other names.
-func (p *Pipeline) exclude(c *choice, rule config.TableRule, earlier []*table, namesake *table) {
-	source := c.listing.Table
+func (p *Pipeline) exclude(c *choice, earlier []*table, namesake *table) {
+	source, rule := c.source, c.rule
 	c.excluded = map[int]exclusion{}
 	for _, column := range source.Columns {
 		if slices.Contains(rule.Exclude, column.Name) {
@@ -127,5 +176,5 @@ func misspelt(cause, word string, known []string) *connector.Problem {
 }
 
 func columnNames(listing *connector.Listing) []string {
-	return slices.Concat(listing.Omitted, columnNamesOf(listing.Table.Columns))
+	return columnNamesOf(listing.Scanned.Columns)
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"logwake/internal/change"
 	"logwake/internal/connector"
+	"logwake/internal/status"
 )
 
 // session is one stretch of running, from reading the destination's state to the first error.
@@ -26,11 +26,18 @@ type session struct {
 	applied     time.Time // when the source committed the last transaction that was applied
 	reshown     bool      // the tables have changed since the board last showed them
 
-	feed      *connector.Feed // nil until the log is opened
-	following sync.WaitGroup
-	logEnded  chan error
-	heard     bool // the log has proved that it goes on from the position
-	decoded   map[*change.Table]*table
+	counts map[change.TableName]status.Counts
+
+	feed    *connector.Feed // nil while the log is closed
+	reader  *logReader
+	steered bool // reading has been decided
+	reading bool // batches are being taken from the feed
+	heard   bool // the log has proved that it goes on from the position
+	decoded map[*change.Table][]*table
+
+	polledTables []*table
+	models       []*table // the stored ones, each after those that it reads
+	storeUntidy  bool
 
 	listings       []*connector.Listing
 	settled        bool // the tables are in line with listings
@@ -52,6 +59,7 @@ func (p *Pipeline) runSession(ctx context.Context) error {
 	p.logOwner.Unlock()
 
 	defer p.writer.Close()
+	defer p.options.Store.Close()
 	if err := p.lead(ctx, !p.options.Once); err != nil {
 		return err
 	}
@@ -63,7 +71,7 @@ func (p *Pipeline) runSession(ctx context.Context) error {
 	if p.started = st.begun(); p.started {
 		p.board.showTables(st) // a commit that reported failure may have succeeded
 	}
-	s := &session{Pipeline: p, state: st, durable: st.position, decoded: map[*change.Table]*table{}}
+	s := &session{Pipeline: p, state: st, durable: st.position, decoded: map[*change.Table][]*table{}, counts: map[change.TableName]status.Counts{}}
 	defer s.close(cancel)
 	if err = s.open(ctx); err == nil {
 		err = s.run(ctx)
@@ -77,11 +85,11 @@ func (p *Pipeline) runSession(ctx context.Context) error {
 func (s *session) close(cancel context.CancelCauseFunc) {
 	cancel(nil)
 	for _, t := range s.tables {
-		if t.Load != nil {
+		if t.stopPoll(); t.Load != nil {
 			t.Load.close()
 		}
 	}
-	s.following.Wait()
+	s.closeLog()
 }
 
 func (s *session) open(ctx context.Context) error {
@@ -95,8 +103,20 @@ func (s *session) open(ctx context.Context) error {
 	if err := s.compareEnds(ctx, header); err != nil {
 		return err
 	}
+	if err := s.timetable.restore(s.records); err != nil {
+		return err
+	}
+	if s.usesLog() && header.Handle == "" {
+		if err := s.dropLog(ctx); err != nil {
+			return err
+		}
+	}
 	s.headerDirty, s.header = s.header != header, header
-	s.recover()
+	if s.recover(); s.header.Store != "" {
+		if err := s.openStore(ctx); err != nil {
+			return err
+		}
+	}
 	// Stored before anything is made on the source, so that no crash can leave something there unknown.
 	if err := s.commit(ctx); err != nil {
 		return err
@@ -111,28 +131,18 @@ func (s *session) open(ctx context.Context) error {
 	if err := s.commit(ctx); err != nil {
 		return err
 	}
-	if s.position == "" {
+	if s.usesLog() && s.position == "" {
 		if s.position, err = s.source.Start(ctx); err != nil {
 			return err
 		}
 		if err := s.commitNow(ctx); err != nil {
 			return err
 		}
-		s.started = true
 	}
-	if s.options.Once && s.onceTarget == "" {
-		s.onceAt = time.Now()
-		if s.onceTarget, err = s.source.Head(ctx); err != nil {
-			return err
-		}
+	if s.started = true; s.options.Once && !s.askedOnce {
+		s.askedOnce = true
+		s.wantAll()
 	}
-	s.feed = connector.NewFeed(s.position, connector.Limits{
-		Changes: s.config.Batch.MaxChanges, Bytes: s.options.BatchBytes, Age: s.config.Batch.MaxAge,
-	})
-	s.track()
-	s.logEnded = make(chan error, 1)
-	from := s.position
-	s.following.Go(func() { s.logEnded <- s.source.Follow(ctx, from, s.feed) })
 	return nil
 }
 
@@ -151,8 +161,10 @@ func (s *session) recover() {
 			s.reload(t, setback.reload)
 		case t.Hold != nil && t.Hold.Kind == heldByValue && s.carried.retryHolds:
 			s.reload(t, "it was held, and is being tried again")
-		case s.carried.gap != "" && (t.Following || t.staging()):
+		case s.carried.gap != "" && t.logged() && (t.Following || t.staging()):
 			s.reload(t, s.carried.gap)
+		case t.Load != nil && t.Load.Refresh:
+			s.abandonLoad(t)
 		case t.staging() && len(t.Source.Key) == 0:
 			s.restartLoad(t)
 		}
@@ -168,6 +180,14 @@ func (s *session) run(ctx context.Context) error {
 		if err := s.attend(ctx); err != nil {
 			return err
 		}
+		if err := s.steerLog(ctx); err != nil {
+			return err
+		}
+		s.steered = true
+		s.startPolls(ctx)
+		if s.options.Once && s.delivered() {
+			return s.commitNow(ctx)
+		}
 		began := time.Now()
 		loaded, err := s.loadRound(ctx)
 		if err != nil {
@@ -178,25 +198,17 @@ func (s *session) run(ctx context.Context) error {
 		} else if err = s.commit(ctx); err == nil {
 			err = s.followOne(ctx, s.nextChore())
 		}
-		if err != nil {
-			return err
-		}
-		if err := s.finishLoads(ctx); err != nil {
-			return err
-		}
-		if err := s.pruneHistories(ctx); err != nil {
-			return err
-		}
-		if s.scheduleVerify(); s.options.Once && s.delivered() {
-			s.applied = later(s.applied, s.onceAt)
-			s.noteThrough(true)
-			return s.commitNow(ctx)
+		for _, step := range []func(context.Context) error{s.finishPolls, s.finishLoads, s.pruneHistories, s.scheduleVerify, s.endLogRun} {
+			if err == nil {
+				err = step(ctx)
+			}
 		}
 		// After a round, the commit waits until the next round's readers are at work.
-		if !loaded {
-			if err := s.commit(ctx); err != nil {
-				return err
-			}
+		if err == nil && !loaded {
+			err = s.commit(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
@@ -217,7 +229,13 @@ func (s *session) attend(ctx context.Context) error {
 
 // nextChore says how long the session may wait for the log.
 func (s *session) nextChore() time.Duration {
+	if len(s.promotable()) > 0 {
+		return 0
+	}
 	due := s.catalogDue
+	if !s.header.Paused {
+		due = s.timetable.soonest(due)
+	}
 	sooner := func(t time.Time) {
 		if t.Before(due) {
 			due = t
@@ -237,9 +255,19 @@ func (s *session) nextChore() time.Duration {
 // delivered reports whether a run with --once is done.
 func (s *session) delivered() bool {
 	for _, t := range s.tables {
-		if t.Load != nil {
+		if t.Load != nil || t.polled() && s.timetable.pending(t.Name) {
 			return false
 		}
 	}
-	return s.heard && s.source.Reached(s.position, s.onceTarget)
+	return !s.timetable.pending(theLog)
+}
+
+// wantAll asks for a run of everything that has runs.
+func (s *session) wantAll() {
+	if s.usesLog() {
+		s.timetable.want(theLog)
+	}
+	for _, t := range s.polledTables {
+		s.timetable.want(t.Name)
+	}
 }

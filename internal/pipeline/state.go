@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"logwake/internal/change"
 	"logwake/internal/connector"
@@ -34,6 +32,9 @@ type header struct {
 	Handle   connector.Handle `json:"handle"`
 	// Through is a time up to which the tables that follow the log have every change. It is kept for histories alone.
 	Through time.Time `json:"through,omitzero"`
+	Paused  bool      `json:"paused,omitempty"`
+	// Store is the token of the local store's last transaction.
+	Store string `json:"store,omitempty"`
 }
 
 // state is a pipeline's stored state, decoded.
@@ -41,6 +42,7 @@ type state struct {
 	header   header
 	position change.Position
 	tables   map[change.TableName]*table
+	records  map[string]string // as they were read
 }
 
 func tableKey(name change.TableName) string {
@@ -53,7 +55,7 @@ func readState(ctx context.Context, read func(context.Context) (connector.State,
 	if err != nil {
 		return nil, err
 	}
-	st := &state{position: stored.Position, tables: map[change.TableName]*table{}}
+	st := &state{position: stored.Position, records: stored.Records, tables: map[change.TableName]*table{}}
 	if record := stored.Records[headerKey]; record != "" {
 		if err := json.Unmarshal([]byte(record), &st.header); err != nil {
 			return nil, damaged(headerKey, err)
@@ -128,12 +130,11 @@ func (k keyBatches) count() (keys int) {
 func (k keyBatches) MarshalJSON() ([]byte, error) {
 	var streams [][]byte
 	for _, keys := range k {
-		var stream bytes.Buffer
-		writer := ipc.NewWriter(&stream, ipc.WithSchema(keys.Schema()))
-		if err := cmp.Or(writer.Write(keys), writer.Close()); err != nil {
+		stream, err := change.Marshal(keys)
+		if err != nil {
 			return nil, err
 		}
-		streams = append(streams, stream.Bytes())
+		streams = append(streams, stream)
 	}
 	return json.Marshal(streams)
 }
@@ -144,11 +145,7 @@ func (k *keyBatches) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	for _, stream := range streams {
-		reader, err := ipc.NewReader(bytes.NewReader(stream))
-		if err != nil {
-			return err
-		}
-		keys, err := reader.Read()
+		keys, err := change.Unmarshal(stream)
 		if err != nil {
 			return err
 		}

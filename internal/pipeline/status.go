@@ -57,6 +57,10 @@ func (p *Pipeline) Status() status.Pipeline {
 		LagSeconds: lag.Round(time.Millisecond).Seconds(), RetainedBytes: b.retention.Retained,
 		Position: string(b.position), Changes: b.changes, Tables: []status.Table{}, Alerts: b.sortedAlerts(),
 	}
+	var failed string
+	if report.Scheduled, _, failed = p.timetable.describe(theLog); b.unlogged {
+		report.Scheduled, report.LagSeconds = status.Scheduled{}, 0
+	}
 	if report.RetainedBytes > 0 {
 		report.RetainedBy = b.holder()
 	}
@@ -76,6 +80,11 @@ func (p *Pipeline) Status() status.Pipeline {
 		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s: %s", b.state, report.Error))
 	case b.state != status.Running:
 		report.NotReady = append(report.NotReady, fmt.Sprintf("it is %s", b.state))
+	case b.unlogged:
+	case !p.config.Schedule.Continuous():
+		if failed != "" {
+			report.NotReady = append(report.NotReady, "its "+failed)
+		}
 	case !b.lag.caughtUpOnce():
 		report.NotReady = append(report.NotReady, "it is catching up")
 	case lag >= p.config.ReadyLag:
@@ -84,8 +93,14 @@ func (p *Pipeline) Status() status.Pipeline {
 	for _, name := range b.listed() {
 		t := b.table(name)
 		t.LoadedRows += b.loaded[name]
+		var succeeded time.Time
+		if t.Scheduled, succeeded, failed = p.timetable.describe(name); b.unlogged && !succeeded.IsZero() {
+			report.LagSeconds = max(report.LagSeconds, time.Since(succeeded).Round(time.Millisecond).Seconds())
+		}
 		if report.Tables = append(report.Tables, t); t.State != status.Live {
 			report.NotReady = append(report.NotReady, fmt.Sprintf("%s is %s", t.Name, t.State))
+		} else if failed != "" {
+			report.NotReady = append(report.NotReady, t.Name+"'s "+failed)
 		}
 	}
 	return report

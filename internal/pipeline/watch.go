@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"logwake/internal/connector"
+	"logwake/internal/status"
 )
 
 // measureEvery is how often the source is asked where its log ends.
@@ -18,7 +19,7 @@ const measureEvery = 500 * time.Millisecond
 // after it has returned: a slot fills a disk fastest when nothing else works.
 func (p *Pipeline) Watch(ctx context.Context) {
 	for {
-		if !p.board.isStandby() {
+		if p.board.watchesLog() {
 			p.measure(ctx)
 		}
 		p.reviewAlerts()
@@ -28,6 +29,12 @@ func (p *Pipeline) Watch(ctx context.Context) {
 		case <-time.After(measureEvery):
 		}
 	}
+}
+
+func (b *board) watchesLog() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.state != status.Standby && !b.unlogged
 }
 
 func (p *Pipeline) measure(ctx context.Context) {
@@ -107,7 +114,7 @@ func (r *retention) timeToCap() (left time.Duration, ends bool) {
 // holder says what keeps the log from being released. It is called with the lock held.
 func (b *board) holder() string {
 	switch {
-	case b.failure != nil:
+	case b.failure != nil, b.paused:
 		return fmt.Sprintf("the pipeline, which is %s", b.state)
 	case b.retention.HeldBy != "":
 		return "an open transaction: " + b.retention.HeldBy

@@ -14,7 +14,7 @@ import (
 // write applies a delta to one of a table's layouts, widening its decimals first if need be. It
 // returns the patches that had no base. A *connector.Problem leaves the transaction usable.
 func (s *session) write(ctx context.Context, t *table, layout **change.Table, delta change.Delta) (missing []int32, err error) {
-	tx, err := s.begin(ctx)
+	tx, err := s.txFor(ctx, t.Policy.Local || layout == &t.Result)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func unfit(layout *change.Table, batches []arrow.RecordBatch) *connector.Problem
 // read returns a target's rows in the open transaction: those with some keys, or all.
 func (s *session) read(ctx context.Context, t *table, target connector.Target, keys arrow.RecordBatch) change.Rows {
 	return func(each func(arrow.RecordBatch) error) error {
-		tx, err := s.begin(ctx)
+		tx, err := s.txFor(ctx, t.Policy.Local)
 		if err != nil {
 			return err
 		}
@@ -80,13 +80,13 @@ func (s *session) room() diff.Room {
 // cannot be rolled back, the table is first marked, durably; the caller clears the mark when its
 // facts match the destination again, and a session that finds one reloads the table.
 func (s *session) define(ctx context.Context, t *table, change func(connector.Tx) error) error {
-	if s.traits.ImmediateDDL {
+	if s.traitsFor(t.Policy).ImmediateDDL {
 		t.Unsettled, t.dirty = true, true
 		if err := s.commit(ctx); err != nil {
 			return err
 		}
 	}
-	tx, err := s.begin(ctx)
+	tx, err := s.txFor(ctx, t.Policy.Local)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"logwake/internal/change"
 	"logwake/internal/duck"
 )
 
@@ -31,7 +32,7 @@ func (s *Service) expandAsOf(ctx context.Context, r *Request) (read []listing, e
 	if lease.release(); err != nil {
 		return nil, err
 	}
-	ends := map[int]string{} // by pipeline
+	ends := map[duck.Relation]string{}
 	for _, call := range slices.Backward(calls) {
 		if len(call.Arguments) != 2 || call.Literal == "" {
 			return nil, failf(ErrInvalid, "write as_of('TABLE', TIMESTAMPTZ '2026-01-31 12:00:00+00'), with the table's name in single quotes")
@@ -40,23 +41,24 @@ func (s *Service) expandAsOf(ctx context.Context, r *Request) (read []listing, e
 		if err != nil {
 			return nil, err
 		}
-		if ends[listed.pipeline] == "" {
-			ends[listed.pipeline] = s.endOfHistory(ctx, s.names.pipelines[listed.pipeline])
+		if ends[listed.at] == "" {
+			ends[listed.at] = s.endOfHistory(ctx, listed)
 		}
 		if listed, err = s.names.findHistory(call.Literal); err != nil { // the wait may have ended a span
 			return nil, err
 		}
-		subquery := selectAsOf(listed, call.Arguments[1], ends[listed.pipeline])
+		subquery := selectAsOf(listed, call.Arguments[1], ends[listed.at])
 		r.SQL, read = r.SQL[:call.Start]+subquery+r.SQL[call.End:], append(read, listed)
 	}
 	return read, nil
 }
 
-// endOfHistory returns the SQL for the time up to which a pipeline's histories are whole.
-func (s *Service) endOfHistory(ctx context.Context, pipeline Pipeline) string {
+// endOfHistory returns the SQL for the time up to which a history is whole.
+func (s *Service) endOfHistory(ctx context.Context, listed listing) string {
+	pipeline := s.names.pipelines[listed.pipeline]
 	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
-	if pipeline.AwaitFresh(ctx) == nil {
+	if pipeline.AwaitFresh(ctx, []change.TableName{listed.placed}) == nil {
 		return "now()"
 	}
 	return timestamp(pipeline.Through())

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"logwake/internal/change"
 	"logwake/internal/duck"
 	"logwake/internal/status"
 )
@@ -22,8 +23,8 @@ type Pipeline interface {
 	Tables() []status.Placed
 	// Through returns a time up to which its live tables have every change.
 	Through() time.Time
-	// AwaitFresh returns once all that the source had committed is visible.
-	AwaitFresh(ctx context.Context) error
+	// AwaitFresh returns once all that the source had committed is visible in some of its Tables, or in all.
+	AwaitFresh(ctx context.Context, tables []change.TableName) error
 }
 
 // Limits bound what queries may cost. A zero field takes its default.
@@ -149,7 +150,10 @@ func (s *Service) awaitFresh(ctx context.Context, r Request) error {
 		return err
 	}
 	// The names and states are judged after the wait, which may change them.
-	writers := s.names.pipelines
+	writers := map[int][]change.TableName{}
+	for i := range s.names.pipelines {
+		writers[i] = nil
+	}
 	statement, err := lease.Parse(r.SQL, s.limits.Nesting)
 	if err == nil {
 		if tables, err := s.names.resolve(lease.Sandbox, statement.Tables); err == nil {
@@ -165,8 +169,8 @@ func (s *Service) awaitFresh(ctx context.Context, r Request) error {
 		failf(ErrTimeout, "the replica did not catch up with its source within %s; see `logwake status`", s.limits.FreshWait))
 	defer cancel()
 	group, waiting := errgroup.WithContext(ctx)
-	for _, pipeline := range writers {
-		group.Go(func() error { return pipeline.AwaitFresh(waiting) })
+	for i, tables := range writers {
+		group.Go(func() error { return s.names.pipelines[i].AwaitFresh(waiting, tables) })
 	}
 	if err := group.Wait(); err != nil {
 		return cmp.Or(context.Cause(ctx), failf(ErrUnavailable, "cannot give a fresh answer: %v", err))

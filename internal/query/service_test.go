@@ -43,7 +43,7 @@ func (p *fakePipeline) Tables() []status.Placed {
 
 func (p *fakePipeline) Through() time.Time { return time.Time{} }
 
-func (p *fakePipeline) AwaitFresh(ctx context.Context) error {
+func (p *fakePipeline) AwaitFresh(ctx context.Context, _ []change.TableName) error {
 	if p.onAwait == nil {
 		return nil
 	}

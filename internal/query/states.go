@@ -3,6 +3,7 @@ package query
 import (
 	"slices"
 
+	"logwake/internal/change"
 	"logwake/internal/duck"
 	"logwake/internal/status"
 )
@@ -11,6 +12,7 @@ import (
 type listing struct {
 	status.Table
 	at       duck.Relation
+	placed   change.TableName // as its pipeline knows it
 	history  *status.History
 	pipeline int // an index into names.pipelines
 }
@@ -21,9 +23,9 @@ func (n *names) listings() []listing {
 		catalog := pipeline.Catalog()
 		for _, placed := range pipeline.Tables() {
 			at := duck.Relation{Catalog: catalog, Schema: placed.At.Schema, Name: placed.At.Name}
-			current := listing{Table: placed.Table, at: at, pipeline: i, history: placed.History}
+			current := listing{Table: placed.Table, at: at, pipeline: i, placed: placed.At, history: placed.History}
 			if all = append(all, current); placed.History != nil {
-				past := listing{Table: placed.Table, at: historyAt(current), pipeline: i}
+				past := listing{Table: placed.Table, at: historyAt(current), pipeline: i, placed: placed.At}
 				if placed.History.Ended {
 					past.State, past.Reason, past.Remedy = status.Held, "its table's history is turned off, so it no longer changes", ""
 				}
@@ -57,18 +59,18 @@ func withStates(tables []table, listings []listing) []table {
 	return tables
 }
 
-// writersOf returns the pipelines that list any of the tables. A pipeline that lists nothing may be still
+// writersOf returns the pipelines that list any of the tables, each with those. A pipeline that lists nothing may be still
 // starting, so it counts as a writer of the tables in its replica that no other lists.
-func (n *names) writersOf(tables []table) []Pipeline {
-	var writers []Pipeline
-	for i, pipeline := range n.pipelines {
-		if slices.ContainsFunc(tables, func(t table) bool {
-			if len(t.listings) == 0 {
-				return sameName(t.Catalog, pipeline.Catalog()) && len(pipeline.Tables()) == 0
+func (n *names) writersOf(tables []table) map[int][]change.TableName {
+	writers := map[int][]change.TableName{}
+	for _, t := range tables {
+		for _, listed := range t.listings {
+			writers[listed.pipeline] = append(writers[listed.pipeline], listed.placed)
+		}
+		for i, pipeline := range n.pipelines {
+			if len(t.listings) == 0 && sameName(t.Catalog, pipeline.Catalog()) && len(pipeline.Tables()) == 0 {
+				writers[i] = nil
 			}
-			return slices.ContainsFunc(t.listings, func(listed listing) bool { return listed.pipeline == i })
-		}) {
-			writers = append(writers, pipeline)
 		}
 	}
 	return writers

@@ -12,7 +12,7 @@ import (
 	"logwake/internal/duck"
 )
 
-// convert gives rows Out's columns.
+// convert casts rows, and leaves the hidden columns out.
 func (s *Shape) convert(rows arrow.RecordBatch) (arrow.RecordBatch, error) {
 	if len(s.Casts)+len(s.Hidden) == 0 {
 		return rows, nil
@@ -24,7 +24,7 @@ func (s *Shape) convert(rows arrow.RecordBatch) (arrow.RecordBatch, error) {
 		if arrays[i] = rows.Column(index); !cast {
 			continue
 		}
-		values, unfit, err := s.cast(change.Project(rows, []int{index}), column.Type, to, slices.Contains(s.In.Key, index) || slices.Contains(s.Key, column.Name))
+		values, unfit, err := s.convertColumn(change.Project(rows, []int{index}), column.Type, to, slices.Contains(s.In.Key, index) || slices.Contains(s.Key, column.Name))
 		if err != nil {
 			return nil, err
 		}
@@ -33,11 +33,11 @@ func (s *Shape) convert(rows arrow.RecordBatch) (arrow.RecordBatch, error) {
 			return nil, connector.Unfit(column.Name, key, fmt.Errorf("%s cannot hold it", duck.TypeName(to)), "text")
 		}
 	}
-	return change.Assemble(s.Out.Columns, arrays), nil
+	return change.Assemble(s.cast.Columns, arrays), nil
 }
 
-// cast converts a batch of one column, and finds the first value that does not come through; -1 if all do.
-func (s *Shape) cast(column arrow.RecordBatch, from, to change.Type, isKey bool) (values arrow.Array, unfit int, err error) {
+// convertColumn converts a batch of one column, and finds the first value that does not come through; -1 if all do.
+func (s *Shape) convertColumn(column arrow.RecordBatch, from, to change.Type, isKey bool) (values arrow.Array, unfit int, err error) {
 	from, _ = from.Widen(column.Column(0).DataType())
 	query := fmt.Sprintf("SELECT after, (before IS NOT NULL AND (after IS NULL OR %s)) IS TRUE FROM (SELECT %s AS before, TRY_CAST(before AS %s) AS after FROM %s)",
 		alters(from, to, isKey), duck.IncomingAs(0, from), duck.TypeName(to), duck.Incoming)
@@ -84,7 +84,7 @@ func (s *Shape) SourceKeys(keys arrow.RecordBatch) (arrow.RecordBatch, error) {
 				column.Type.Scale = from.Scale
 			}
 			var err error
-			if arrays[i], _, err = s.cast(change.Project(keys, []int{i}), from, column.Type, false); err != nil {
+			if arrays[i], _, err = s.convertColumn(change.Project(keys, []int{i}), from, column.Type, false); err != nil {
 				return nil, err
 			}
 		}

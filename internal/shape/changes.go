@@ -25,7 +25,9 @@ func (s *Shape) Changes(in *change.Changes, lookup Lookup) (*change.Changes, err
 		out.Rows = change.NewRowBuilder(s.Out.Columns).Finish()
 		return out, nil
 	}
-	out.Rows, err = s.convert(out.Rows)
+	if out.Rows, err = s.convert(out.Rows); err == nil && s.Projection != nil {
+		out.Rows, out.List, err = s.projectChanges(out.Rows, out.List)
+	}
 	return out, err
 }
 
@@ -54,14 +56,9 @@ func (s *Shape) filter(in *change.Changes, lookup Lookup) (arrow.RecordBatch, []
 		if !keyed && c.Old != change.None && !passes[c.Old] { // a multiset's old images are whole
 			c.Op, c.Old = change.Insert, change.None
 		}
-		switch enters := c.Row != change.None && passes[c.Row]; {
-		case c.Op == change.Insert && !enters:
+		c, concerns := leaving(c, c.Row != change.None && passes[c.Row])
+		if !concerns {
 			continue
-		case c.Op == change.Update && !enters:
-			if c.Old == change.None {
-				c.Old = c.Row
-			}
-			c.Op, c.Row, c.Unsent = change.Delete, change.None, nil
 		}
 		c.Old, c.Row, c.Unsent = keep(c.Old, !keyed), keep(c.Row, true), s.unsent(c.Unsent)
 		list = append(list, c)
@@ -75,6 +72,17 @@ func (s *Shape) filter(in *change.Changes, lookup Lookup) (arrow.RecordBatch, []
 		}
 		return whole
 	}), list, nil
+}
+
+// leaving returns what a change is to the rows inside a filter, if anything, given whether its new row passes.
+func leaving(c change.Change, passes bool) (_ change.Change, concerns bool) {
+	if c.Op == change.Update && !passes {
+		if c.Old == change.None {
+			c.Old = c.Row
+		}
+		c.Op, c.Row, c.Unsent = change.Delete, change.None, nil
+	}
+	return c, c.Op != change.Insert || passes
 }
 
 // unsent renumbers columns for Out.

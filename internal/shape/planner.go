@@ -40,6 +40,9 @@ func (p *Planner) conn() (_ *duck.Conn, err error) {
 	return p.sandbox.Conn(), nil
 }
 
+// Sandbox returns the connection of a Planner that has parsed something.
+func (p *Planner) Sandbox() *duck.Sandbox { return p.sandbox }
+
 const maxNesting = 200
 
 // clockWords read the clock, though DuckDB does not list them as functions that do.

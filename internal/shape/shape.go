@@ -24,6 +24,8 @@ type Rules struct {
 	Hidden []string `json:"hidden,omitempty"`
 	// Key is the destination's key, where that is not the source's.
 	Key []string `json:"key,omitempty"`
+	// Projection is a model that is applied last.
+	Projection *Projection `json:"projection,omitempty"`
 }
 
 // Shape turns a source's rows into those that are delivered.
@@ -33,7 +35,8 @@ type Shape struct {
 	In, Out *change.Table
 
 	planner     *Planner
-	kept, reads []int // of In's columns
+	cast        *change.Table // describes the rows before a Projection
+	kept, reads []int         // of In's columns
 }
 
 // New returns the Shape of a table.
@@ -53,8 +56,14 @@ func (p *Planner) New(in *change.Table, rules Rules) *Shape {
 			s.Out.Columns[i].Type, s.Out.Columns[i].Declared = to, ""
 		}
 	}
+	if s.cast = s.Out; rules.Projection != nil {
+		s.Out = rules.Projection.Out
+	}
 	return s
 }
+
+// Filters reports whether some rows may be left out.
+func (r Rules) Filters() bool { return r.Where != "" || r.Projection != nil && r.Projection.Filters }
 
 // Check finds a condition that cannot work on any row.
 func (s *Shape) Check() error {
@@ -95,7 +104,11 @@ func (s *Shape) Rows(rows arrow.RecordBatch) (arrow.RecordBatch, error) {
 			return nil, nil
 		}
 	}
-	return s.convert(rows)
+	rows, err := s.convert(rows)
+	if err != nil || s.Projection == nil {
+		return rows, err
+	}
+	return s.projectRows(rows)
 }
 
 // judge says which rows pass the condition.

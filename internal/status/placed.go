@@ -10,6 +10,8 @@ import (
 type Placed struct {
 	At change.TableName
 	Table
+	// Computed marks a model that is computed from tables in the local store.
+	Computed bool
 	// History is set once the table has one.
 	History *History
 }

@@ -22,6 +22,7 @@ const (
 	Running  PipelineState = "running"
 	Retrying PipelineState = "retrying" // the source or destination failed, and is being tried again
 	Standby  PipelineState = "standby"  // another process is running it, and this one waits to take over
+	Paused   PipelineState = "paused"
 	Stopped  PipelineState = "stopped"  // it needs a person
 	Disabled PipelineState = "disabled" // it has nothing to copy, and holds nothing on its source
 )
@@ -47,6 +48,39 @@ type Pipeline struct {
 	// Changes counts the row changes delivered since the process started.
 	Changes int64   `json:"changes"`
 	Tables  []Table `json:"tables"`
+	// Scheduled is set if the log is read in runs.
+	Scheduled
+}
+
+// Scheduled is the runs of a pipeline's log, or of one table.
+type Scheduled struct {
+	Schedule string    `json:"schedule,omitempty"`
+	NextRun  time.Time `json:"next_run,omitzero"`
+	// Runs has the latest, oldest first. One that is under way has not Ended.
+	Runs []Run `json:"runs,omitempty"`
+}
+
+// Run is one turn of a schedule.
+type Run struct {
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Counts
+	// Skipped says what was not done, and why.
+	Skipped []string `json:"skipped,omitempty"`
+	Error   string   `json:"error,omitempty"`
+}
+
+// Counts are rows by operation.
+type Counts struct {
+	Inserted  int64 `json:"inserted"`
+	Updated   int64 `json:"updated"`
+	Deleted   int64 `json:"deleted"`
+	Truncates int64 `json:"truncates,omitempty"`
+}
+
+// Add adds others.
+func (c *Counts) Add(more Counts) {
+	*c = Counts{c.Inserted + more.Inserted, c.Updated + more.Updated, c.Deleted + more.Deleted, c.Truncates + more.Truncates}
 }
 
 // Alert is a condition that a person should know of.
@@ -68,6 +102,9 @@ const (
 	Critical  Level = "critical"
 	Recovered Level = "recovered"
 )
+
+// InputPrefix starts the name of a table that is kept in the local store for models to read.
+const InputPrefix = "input:"
 
 // TableState says whether a table's copy can be trusted.
 type TableState string
@@ -96,6 +133,9 @@ type Table struct {
 	// Verifying says that the table is being compared with its source, and Verified how the last comparison ended.
 	Verifying bool          `json:"verifying,omitempty"`
 	Verified  *Verification `json:"verified,omitempty"`
+	// Mode is set for a table that is not read from the log.
+	Mode string `json:"mode,omitempty"`
+	Scheduled
 }
 
 // Verification is the result of comparing one table with its source.
@@ -106,6 +146,8 @@ type Verification struct {
 	Error string `json:"error,omitempty"`
 	change.Difference
 	Repaired bool `json:"repaired,omitempty"`
+	// Kept counts the rows that the source lacks and the copy was told to keep.
+	Kept int64 `json:"kept,omitempty"`
 }
 
 // Summary gives the result in a few words.
@@ -113,6 +155,8 @@ func (v Verification) Summary() string {
 	switch counts := fmt.Sprintf("%d missing, %d extra, %d differing", v.Missing, v.Extra, v.Differing); {
 	case v.Error != "":
 		return "not compared: " + v.Error
+	case v.None() && v.Kept > 0:
+		return fmt.Sprintf("equal, but for %d that it keeps and the source lacks", v.Kept)
 	case v.None():
 		return "equal"
 	case v.Repaired:

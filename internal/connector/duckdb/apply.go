@@ -33,29 +33,7 @@ func (t tx) insertInto(target connector.Target) string {
 }
 
 func (t tx) add(target connector.Target, batches ...arrow.RecordBatch) error {
-	return t.runWithEach(t.insertInto(target)+" FROM "+duck.Incoming, batches...)
-}
-
-// runWithEach is RunWith for batches whose elastic scales may differ.
-func (t tx) runWithEach(sql string, batches ...arrow.RecordBatch) error {
-	for batches = slices.DeleteFunc(batches, func(b arrow.RecordBatch) bool { return b == nil }); len(batches) > 0; {
-		n := 1
-		for n < len(batches) && batches[n].Schema().Equal(batches[0].Schema()) {
-			n++
-		}
-		if err := t.conn.RunWith(sql, batches[:n]...); err != nil {
-			return err
-		}
-		batches = batches[n:]
-	}
-	return nil
-}
-
-// sameKey is the condition that a row has the key in Incoming's first columns.
-func sameKey(table *change.Table, row string, first int) string {
-	return join(table.Pick(table.Key), " AND ", func(i int, c change.Column) string {
-		return row + "." + duck.Ident(c.Name) + " = " + duck.IncomingAs(first+i, c.Type)
-	})
+	return t.conn.RunWith(t.insertInto(target)+" FROM "+duck.Incoming, batches...)
 }
 
 func (t tx) applyByKey(target connector.Target, delta change.Delta) (missing []int32, err error) {
@@ -74,8 +52,8 @@ func (t tx) applyByKey(target connector.Target, delta change.Delta) (missing []i
 			t.noteRemoved(target.Name, change.Count(keys))
 		}
 	}
-	remove := fmt.Sprintf("DELETE FROM %s AS target USING %s WHERE %s", t.targetIdent(target), duck.Incoming, sameKey(target.Table, "target", 0))
-	if err := t.runWithEach(remove, removals...); err != nil {
+	remove := fmt.Sprintf("DELETE FROM %s AS target USING %s WHERE %s", t.targetIdent(target), duck.Incoming, duck.SameKey(target.Table, "target", 0))
+	if err := t.conn.RunWith(remove, removals...); err != nil {
 		return nil, err
 	}
 	if err := t.add(target, delta.Updates, delta.Inserts); err != nil {
@@ -104,7 +82,7 @@ func (t tx) completePatches(target connector.Target, patches *change.Patches) (m
 	}
 	number := add(numbers)
 	cells := join(target.Columns, ", ", func(i int, c change.Column) string {
-		if patches.FromBase[i] == nil {
+		if len(patches.FromBase[i]) == 0 {
 			return duck.IncomingAs(i, c.Type)
 		}
 		flags := change.NewBuilder(change.Type{Kind: change.Bool})
@@ -119,7 +97,7 @@ func (t tx) completePatches(target connector.Target, patches *change.Patches) (m
 		return nil, err
 	}
 	err = t.conn.RunWith(fmt.Sprintf("INSERT INTO temp.patched SELECT %s, base.%s IS NOT NULL, %s FROM %s LEFT JOIN %s AS base ON %s",
-		number, duck.Ident(target.Columns[target.Key[0]].Name), cells, duck.Incoming, t.targetIdent(target), sameKey(target.Table, "base", len(target.Columns))),
+		number, duck.Ident(target.Columns[target.Key[0]].Name), cells, duck.Incoming, t.targetIdent(target), duck.SameKey(target.Table, "base", len(target.Columns))),
 		array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, patches.Rows.NumRows()))
 	if err != nil {
 		return nil, err

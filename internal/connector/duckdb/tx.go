@@ -79,7 +79,7 @@ func (t tx) Publish(_ context.Context, table *change.Table) error {
 func (t tx) Read(_ context.Context, target connector.Target, keys arrow.RecordBatch, batchBytes int, each func(arrow.RecordBatch) error) error {
 	query := "SELECT " + columnList(target.Columns) + " FROM " + t.targetIdent(target) + " AS target"
 	if keys != nil {
-		query += " SEMI JOIN " + duck.Incoming + " ON " + sameKey(target.Table, "target", 0)
+		query += " SEMI JOIN " + duck.Incoming + " ON " + duck.SameKey(target.Table, "target", 0)
 	}
 	return classify(t.conn.Select(query, keys, target.Columns, batchBytes)(each))
 }

@@ -57,6 +57,9 @@ func (w *Writer) Attach() (string, error) {
 	return catalog.Name, nil
 }
 
+// Conn returns the connection that has the Writer's transaction. It lasts until Close.
+func (w *Writer) Conn() *duck.Conn { return w.conn }
+
 // attachExisting is Attach for a caller that must not make the file.
 func (w *Writer) attachExisting() (exists bool, err error) {
 	if w.conn != nil {

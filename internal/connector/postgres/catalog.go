@@ -12,9 +12,9 @@ import (
 
 // digestQuery returns text that changes with anything that tablesQuery reads, statistics aside.
 func digestQuery(version int) string {
-	const lasting = "(SELECT oid FROM pg_class WHERE relpersistence <> 't' AND oid >= 16384 AND relkind IN ('r', 'p', 'c'))"
+	const lasting = "(SELECT oid FROM pg_class WHERE relpersistence <> 't' AND oid >= 16384 AND relkind IN ('r', 'p', 'c', 'v', 'm', 'f'))"
 	catalogs := []string{
-		"pg_class WHERE relpersistence <> 't' AND relkind IN ('r', 'p', 'f')",
+		"pg_class WHERE relpersistence <> 't' AND relkind IN ('r', 'p', 'f', 'v', 'm')",
 		"pg_attribute WHERE attnum > 0 AND attrelid >= 16384 AND attrelid IN " + lasting,
 		"pg_index WHERE indisunique AND indrelid IN " + lasting,
 		"pg_namespace", "pg_inherits", "pg_enum", "pg_publication", "pg_publication_rel", "pg_auth_members",
@@ -31,7 +31,7 @@ func digestQuery(version int) string {
 // catalogTable is a row of tablesQuery.
 type catalogTable struct {
 	OID                        uint32
-	Schema, Name, Owner        string
+	Schema, Name, Owner, Kind  string
 	Partitioned                bool
 	Numbered                   int
 	Owned, Visible, Readable   bool
@@ -55,10 +55,10 @@ type catalogColumn struct {
 
 // catalogKey is a unique index that could be a replica identity.
 type catalogKey struct {
-	Primary    bool
-	Constraint uint32
-	Columns    []string
-	Schemas    []string
+	Primary, Deferrable bool
+	Constraint          uint32
+	Columns             []string
+	Schemas             []string
 }
 
 type catalogStorage struct {
@@ -74,11 +74,11 @@ const indexColumns = `ARRAY(
 	SELECT attname FROM unnest(i.indkey[0:i.indnkeyatts - 1]) WITH ORDINALITY k (attnum, place)
 	JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum ORDER BY place)`
 
-// tablesQuery describes every table but an extension's or Logwake's own, as JSON. $1 is the publication.
+// tablesQuery describes every table and view but an extension's or Logwake's own, as JSON. $1 is the publication.
 const tablesQuery = `
 WITH RECURSIVE listed AS (
 	SELECT c.*, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-	WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't'
+	WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND relpersistence <> 't'
 		AND nspname NOT IN ('pg_catalog', 'information_schema', '_logwake') AND NOT starts_with(relname, '_logwake')
 		AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 ), tree (root, oid, relkind, attachment, born) AS (
@@ -105,7 +105,7 @@ WITH RECURSIVE listed AS (
 	FROM tree JOIN pg_class c USING (oid) WHERE tree.relkind <> 'p' GROUP BY root
 )
 SELECT json_build_object(
-	'oid', t.oid::int8, 'schema', nspname, 'name', relname, 'partitioned', relkind = 'p', 'numbered', relnatts,
+	'oid', t.oid::int8, 'schema', nspname, 'name', relname, 'kind', relkind, 'partitioned', relkind = 'p', 'numbered', relnatts,
 	'owner', pg_get_userbyid(relowner), 'owned', pg_has_role(relowner, 'USAGE'),
 	'visible', has_schema_privilege(relnamespace, 'USAGE'), 'readable', has_table_privilege(t.oid, 'SELECT'),
 	'rowsecurity', relrowsecurity AND row_security_active(t.oid),
@@ -116,13 +116,13 @@ SELECT json_build_object(
 	'keys', (
 		SELECT json_agg(json_build_object('columns', ` + indexColumns + `,
 			-- REINDEX CONCURRENTLY replaces the index, and keeps the constraint.
-			'primary', indisprimary, 'constraint', coalesce(
+			'primary', indisprimary, 'deferrable', NOT indimmediate, 'constraint', coalesce(
 				(SELECT oid FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid AND contype IN ('p', 'u')), indexrelid)::int8,
 			'schemas', ARRAY(
 				SELECT DISTINCT n.nspname FROM pg_opclass o JOIN pg_namespace n ON n.oid = opcnamespace
 				WHERE o.oid = ANY (indclass) AND n.nspname <> 'pg_catalog' ORDER BY 1)
 		) ORDER BY NOT indisprimary)
-		FROM pg_index i WHERE indrelid = t.oid AND indisvalid AND indimmediate AND (indisprimary OR indisreplident)),
+		FROM pg_index i WHERE indrelid = t.oid AND indisvalid AND (indisprimary OR indisreplident)),
 	'storage', storage,
 	'membership', p.oid || '.' || p.xmin || '.' || CASE WHEN puballtables THEN 'all' ELSE coalesce(r.oid::text, %s) END,
 	'listed', r.oid IS NOT NULL, 'publishespart', NOT (pubinsert AND pubupdate AND pubdelete AND pubtruncate),

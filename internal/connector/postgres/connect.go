@@ -27,6 +27,7 @@ type server struct {
 	identity string
 	version  int // as server_version_num
 	values   pgvalue.Database
+	zone     string // the database's own time zone
 }
 
 // connectTimeout applies unless the URL has its own.
@@ -111,29 +112,30 @@ func (s *Source) greet(ctx context.Context, conn *pgconn.PgConn) error {
 	}
 	if known := s.server.Load(); known == nil {
 		found.values.RawText = conn.ParameterStatus("server_encoding") == "SQL_ASCII"
-		if found.values.MoneyScale, err = s.moneyScale(ctx); err != nil {
+		if err := s.readLocale(ctx, &found); err != nil {
 			return err
 		}
-	} else if found.values = known.values; found.identity != known.identity {
+	} else if found.values, found.zone = known.values, known.zone; found.identity != known.identity {
 		return connector.DifferentSource(known.identity, found.identity)
 	}
 	s.server.Store(&found)
 	return nil
 }
 
-// moneyScale asks in a session that has the database's own lc_monetary.
-func (s *Source) moneyScale(ctx context.Context) (int32, error) {
+// readLocale asks in a session that has the database's own settings.
+func (s *Source) readLocale(ctx context.Context, found *server) error {
 	conn, err := pgconn.ConnectConfig(ctx, s.bare)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer conn.Close(ctx)
 	row, err := simpleRow(ctx, conn, "SELECT pg_catalog.scale('1'::pg_catalog.money::numeric)")
 	if err != nil {
-		return 0, err
+		return err
 	}
 	scale, err := strconv.ParseInt(row[0], 10, 32)
-	return int32(scale), err
+	found.values.MoneyScale, found.zone = int32(scale), conn.ParameterStatus("TimeZone")
+	return err
 }
 
 // simpleRow runs statements by the simple protocol, and returns the first row of the last one.

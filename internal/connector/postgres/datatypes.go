@@ -56,6 +56,12 @@ var widerTypes = map[[2]uint32]bool{
 	{pgtype.TextOID, pgtype.VarcharOID}: true,
 }
 
+// holdsDeclared is connector.Traits.Holds. An enum or composite that keeps its name keeps its column.
+func holdsDeclared(wider, column change.Column) bool {
+	to, from := pgvalue.Declared(wider), pgvalue.Declared(column)
+	return to != nil && from != nil && holdsAll(to.Type, from.Type)
+}
+
 // holdsAll reports whether t holds every value of another type, and prints it alike.
 func holdsAll(t, other pgvalue.Type) bool {
 	t, other = t.Base(), other.Base()

@@ -215,7 +215,7 @@ func (d *decoder) target(ctx context.Context, oid uint32) (*tuplePlan, *connecto
 	a.partitions = nil
 	out := d.feed.Table(t.table)
 	if out != nil && !readable {
-		out.Fail(connector.ErrReshaped)
+		out.Cut(connector.ErrReshaped, change.TxnID(d.xid))
 		return nil, nil, nil
 	}
 	return a.plan, out, nil

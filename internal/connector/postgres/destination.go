@@ -46,7 +46,7 @@ func NewWriter(url string, options connector.WriterOptions) (connector.Writer, e
 }
 
 func (destination) Traits() connector.Traits {
-	return connector.Traits{MaxName: maxName, Fold: func(name string) string { return name }, Carry: pgvalue.Carry}
+	return connector.Traits{MaxName: maxName, Fold: func(name string) string { return name }, Carry: pgvalue.Carry, Holds: holdsDeclared}
 }
 
 func (d destination) Connect(ctx context.Context, _ bool) (*sqlwriter.Conn, error) {

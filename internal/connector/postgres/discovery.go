@@ -84,45 +84,73 @@ func (d *description) report(severity connector.Severity, cause, remedy string) 
 func (d *description) quoted() string { return ident(d.Schema, d.Name) }
 
 func (d *description) listing(types *pgvalue.Catalog, declarer *pgvalue.Declarer) *connector.Listing {
+	listing := &connector.Listing{Captured: d.Membership != ""}
+	for _, part := range d.Storage {
+		listing.Rows, listing.Bytes = listing.Rows+part.Rows, listing.Bytes+part.Bytes
+	}
+	d.checkAccess()
+	listing.Problems, d.problems = d.problems, nil
+	scanned := catalogKey{}
+	if len(d.Keys) > 0 {
+		scanned = d.Keys[0]
+	}
+	listing.Scanned = d.describe(types, declarer, d.Columns, scanned, false)
+	if d.Kind != "r" && !d.Partitioned {
+		return listing
+	}
+
+	var carried []catalogColumn
+	for _, column := range d.Columns {
+		if !d.carries(column) {
+			continue
+		}
+		carried = append(carried, column)
+		if !slices.ContainsFunc(d.Storage, func(part catalogStorage) bool {
+			return part.Identity != "f" && !slices.Contains(part.Identifying, column.Name)
+		}) {
+			listing.OldImage = append(listing.OldImage, column.Number)
+		}
+	}
+	d.Keys = slices.DeleteFunc(d.Keys, func(key catalogKey) bool { return key.Deferrable })
+	listing.Table = d.describe(types, declarer, carried, d.chooseKey(), true)
+	d.checkPublishing()
+	listing.LogProblems = d.problems
+	return listing
+}
+
+// describe describes some of the table's columns, for a copy that follows the log or for one that does not.
+func (d *description) describe(types *pgvalue.Catalog, declarer *pgvalue.Declarer, columns []catalogColumn, key catalogKey, logged bool) *change.Table {
 	table := &change.Table{Name: change.TableName{Schema: d.Schema, Name: d.Name}, ID: strconv.FormatUint(uint64(d.OID), 10)}
-	listing := &connector.Listing{Table: table, Captured: d.Membership != ""}
-	n := &native{OID: d.OID, Partitioned: d.Partitioned, layout: layout{Numbered: d.Numbered}, Membership: d.Membership}
-	n.Listed, n.Stamps = d.Listed, map[int]uint32{}
+	n := &native{
+		OID: d.OID, Partitioned: d.Partitioned, Unlockable: d.Kind == "m" || d.Kind == "f", layout: layout{Numbered: d.Numbered},
+		Stamps: map[int]uint32{}, KeyConstraint: key.Constraint, KeySchemas: key.Schemas, Listed: true,
+	}
+	if logged {
+		n.Membership, n.Listed = d.Membership, d.Listed
+	}
 	for _, column := range d.Columns {
 		n.Stamps[column.Number] = column.Stamp
-		if d.carries(column) {
-			t := types.Resolve(column.Type, column.Modifier, column.Dimensions)
-			n.Columns = append(n.Columns, attribute{Number: column.Number, Name: column.Name, Type: t})
-			table.Columns = append(table.Columns, change.Column{
-				Name: column.Name, ID: column.Number, Type: t.Natural(d.server.values), Declared: declarer.Declare(t).String(),
-			})
-			if !slices.ContainsFunc(d.Storage, func(part catalogStorage) bool {
-				return part.Identity != "f" && !slices.Contains(part.Identifying, column.Name)
-			}) {
-				listing.OldImage = append(listing.OldImage, column.Number)
-			}
-		} else {
-			listing.Omitted = append(listing.Omitted, column.Name)
-		}
+	}
+	for _, column := range columns {
+		t := types.Resolve(column.Type, column.Modifier, column.Dimensions)
+		n.Columns = append(n.Columns, attribute{Number: column.Number, Name: column.Name, Type: t})
+		table.Columns = append(table.Columns, change.Column{
+			Name: column.Name, ID: column.Number, Type: t.Natural(d.server.values), Declared: declarer.Declare(t).String(),
+		})
 	}
 	for _, part := range d.Storage {
 		n.Storage = append(n.Storage, part.storage)
-		listing.Rows, listing.Bytes = listing.Rows+part.Rows, listing.Bytes+part.Bytes
 	}
-	key := d.chooseKey()
 	for _, name := range key.Columns {
-		if i := slices.IndexFunc(table.Columns, func(c change.Column) bool { return c.Name == name }); i >= 0 {
+		if i := table.Index(name); i >= 0 {
 			table.Key = append(table.Key, i)
 		} else {
 			d.report(connector.Hold, fmt.Sprintf("its key has the column %s, which the log does not carry", name),
 				"give it a replica identity of ordinary, published columns")
 		}
 	}
-	n.KeyConstraint, n.KeySchemas = key.Constraint, key.Schemas
-	d.checkAccess()
-	d.checkPublishing()
-	table.Native, listing.Problems = n.encode(), d.problems
-	return listing
+	table.Native = n.encode()
+	return table
 }
 
 // carries reports whether the log has a column's values, and says so where it has not.

@@ -51,6 +51,19 @@ func (s *Source) Evolve(ctx context.Context, before, now *change.Table, at chang
 	return evolution, nil
 }
 
+// Drift implements connector.Reader. Rows that come and go are a poll's to find.
+func (s *Source) Drift(before, now *change.Table) string {
+	was, is := nativeOf(before), nativeOf(now)
+	for _, old := range was.Storage {
+		if part := is.stored(old.OID); part != nil && part.FileNode != old.FileNode && part.Definition != old.Definition {
+			return rewritten
+		}
+	}
+	return columnDrift(before, now, was, is)
+}
+
+const rewritten = "it was rewritten, which may have changed its values"
+
 // storageDrift says why rows may have come, gone or changed without the log.
 func (s *Source) storageDrift(ctx context.Context, was, is *native) (string, error) {
 	if was.Membership != is.Membership {
@@ -72,7 +85,7 @@ func (s *Source) storageDrift(ctx context.Context, was, is *native) (string, err
 			return "a partition was detached or dropped", nil
 		case part.FileNode == old.FileNode:
 		case part.Definition != old.Definition:
-			return "it was rewritten, which may have changed its values", nil
+			return rewritten, nil
 		case is.Partitioned: // the log has a truncate only of the whole table
 			return "a partition was truncated or rewritten", nil
 		case !is.Listed:

@@ -15,6 +15,8 @@ import (
 type native struct {
 	OID         uint32 `json:"oid"`
 	Partitioned bool   `json:"partitioned,omitempty"`
+	// Unlockable marks a materialized view or a foreign table.
+	Unlockable bool `json:"unlockable,omitempty"`
 	layout
 	// Stamps has, by column number, the transaction that last changed each column's definition.
 	Stamps map[int]uint32 `json:"stamps"`

@@ -24,6 +24,7 @@ type filter struct {
 	table  *change.Table
 	native *native
 	terms  []string
+	order  string
 	values [][]byte
 	types  []uint32
 }
@@ -57,7 +58,7 @@ func (f *filter) selecting(columns string) string {
 	if len(f.terms) > 0 {
 		sql += " WHERE " + strings.Join(f.terms, " AND ")
 	}
-	return sql
+	return sql + f.order
 }
 
 func columnList(columns []change.Column) string {

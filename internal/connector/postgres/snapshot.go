@@ -52,7 +52,11 @@ const openOnStandby = `
 // beginSnapshot opens a transaction on a table. It locks before it takes the snapshot: a table that
 // is rewritten after a snapshot looks empty to it. An inexact snapshot may see more than it admits.
 func beginSnapshot(ctx context.Context, conn *pgconn.PgConn, n *native, name change.TableName, exact bool) (snapshot, error) {
-	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK TABLE " + n.from(name) + " IN ACCESS SHARE MODE;" + n.findOperators()
+	lock := "LOCK TABLE " + n.from(name) + " IN ACCESS SHARE MODE;"
+	if n.Unlockable {
+		lock = ""
+	}
+	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + lock + n.findOperators()
 	if conn.ParameterStatus("in_hot_standby") != "on" {
 		row, err := simpleRow(ctx, conn, begin+snapshotQuery)
 		if err != nil {

@@ -3,7 +3,6 @@ package sqlwriter
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -146,11 +145,8 @@ func (t *tx) compareForeign(a *Alteration, from *change.Table) error {
 		case !had || was == is || was == nil: // the user may have renamed it first
 		case is == nil:
 			a.Rename, renamed = append(a.Rename, [2]string{was.Name, now.Name}), append(renamed, was)
-		default:
-			return &Fault{
-				Reason: fmt.Sprintf("the source's column %s is now %s, and either of its own by those names may have the values", old.Name, now.Name),
-				Remedy: "reload the table",
-			}
+		default: // either column may have the values
+			return connector.ErrReshaped
 		}
 	}
 	for _, now := range a.To.Columns {

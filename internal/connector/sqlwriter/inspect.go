@@ -74,6 +74,9 @@ func (i inspection) lacks() {
 
 func (i inspection) links() {
 	for _, link := range i.has.Links {
+		if link.Acts && link.Child == i.has.Name && link.Parent != i.has.Name {
+			i.place.Follows = append(i.place.Follows, link.Parent)
+		}
 		for _, name := range []change.TableName{link.Child, link.Parent} {
 			if name != i.has.Name && !slices.Contains(i.place.Linked, name) {
 				i.place.Linked = append(i.place.Linked, name)
