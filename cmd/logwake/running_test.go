@@ -168,12 +168,16 @@ func canonicalRows(array string) []string {
 	return texts
 }
 
-// canonical makes 1.50 equal to 1.5.
+// canonical makes 1.50 equal to 1.5, and Z to +00:00.
 func canonical(value any) any {
 	switch value := value.(type) {
 	case json.Number:
 		exact, _ := new(big.Rat).SetString(string(value))
 		return []string{"number", exact.RatString()}
+	case string:
+		if moment, utc := strings.CutSuffix(value, "+00:00"); utc {
+			return moment + "Z"
+		}
 	case []any:
 		for i := range value {
 			value[i] = canonical(value[i])

@@ -269,7 +269,7 @@ func (s *session) converged(t *table) bool {
 	case l == nil:
 		return false
 	case t.Policy.Stored != "":
-		return t.inputsLive()
+		return t.inputsLive() && !t.draining()
 	case t.polled():
 		return l.rows != nil || l.admitted && l.Scanned
 	default:

@@ -145,6 +145,7 @@ func (s *session) refreshModel(ctx context.Context, t *table, truncated bool) er
 				return s.ledgerOf(ctx, t).Change(op, rows, stamp)
 			case t.rule.Truncate == config.TruncateAsk:
 				s.ask(t, heldByTruncate, "a table that it reads was truncated at the source")
+				t.Hold.At = s.position
 				return s.rewindFor(t)
 			}
 			t.Surplus, t.dirty = true, true

@@ -33,9 +33,11 @@ func (t *table) asking() bool {
 
 // answer ends a question with a reload, which also brings what has changed meanwhile.
 func (s *session) answer(t *table, answer string) {
+	asked := t.Hold
 	t.Hold, t.Answer = nil, answer
 	s.unsettle()
 	s.reload(t, "what held it was answered with "+answer)
+	t.Load.After = asked.At
 }
 
 // answerByConfig answers a question that the config no longer asks.

@@ -141,6 +141,8 @@ type hold struct {
 	Kind   holdKind `json:"kind"`
 	Cause  string   `json:"cause"`
 	Remedy string   `json:"remedy"`
+	// At is where a model met the truncate that it asks about. Its inputs must pass that before it is built again.
+	At change.Position `json:"at,omitempty"`
 }
 
 // holdKind says what ends a hold, besides a reload that the user asks for.
