@@ -22,8 +22,8 @@ $(LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 bench: build
-	scripts/install-servers postgresql-18 mysql mariadb mongodb mongo-tools
-	go run ./bench $(BENCH)
+	scripts/install-servers postgresql-18 mysql mongodb mongo-tools sqlite
+	PATH="$(abspath .tools/sqlite/bin):$$PATH" go run ./bench $(BENCH)
 
 FAULTS ?= 1000
 SEED ?= 1

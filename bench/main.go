@@ -36,7 +36,7 @@ func main() {
 	for _, s := range shapes {
 		shapeNames = append(shapeNames, s.name)
 	}
-	choose(&b.scenarios, "run", "scenarios", []string{"load", "catchup", "deliver", "memory", "verify", "idle", "latency"})
+	choose(&b.scenarios, "run", "scenarios", []string{"load", "catchup", "deliver", "rowbyrow", "stored", "polling", "memory", "verify", "idle", "latency"})
 	choose(&b.shapes, "shape", "shapes for load and catchup", shapeNames)
 	choose(&b.destinations, "to", "destinations for deliver", append([]string{"postgres"}, slices.Sorted(maps.Keys(bulkLoaders))...))
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies sizes and durations; the targets are set for 1")
@@ -97,19 +97,18 @@ func (b *bench) run() (err error) {
 			attempt("deliver to "+name, orders, scenario)
 		}
 	}
-	if b.wants("memory") {
-		attempt("memory", orders, b.memory)
-	}
-	if b.wants("verify") {
-		attempt("verify", orders, b.verify)
-	}
-	if b.wants("idle") {
-		attempt("idle", orders, b.idle)
-	}
 	// Latency is last because its baseline runs DuckDB in this process, and Linux counts a parent's
 	// peak memory in that of every child started afterwards.
-	if b.wants("latency") {
-		attempt("latency", orders, b.latency)
+	for _, scenario := range []struct {
+		name string
+		run  func(context.Context, *rig) error
+	}{
+		{"rowbyrow", b.rowByRow}, {"stored", b.stored}, {"polling", b.polling},
+		{"memory", b.memory}, {"verify", b.verify}, {"idle", b.idle}, {"latency", b.latency},
+	} {
+		if b.wants(scenario.name) {
+			attempt(scenario.name, orders, scenario.run)
+		}
 	}
 	return errors.Join(append(failures, b.report(os.Stdout))...)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 )
@@ -15,10 +13,9 @@ const (
 	memoryLimit = 1 * humanize.GByte
 )
 
-func (r *rig) limitMemory() error {
-	r.logwake.pipeline = []string{"-c", "logwake.yaml"}
-	config := fmt.Sprintf("server: {memory: %dB}\npipelines: {bench: {from: %q, to: %s}}\n", memoryLimit, r.source.url(), replicaFile)
-	return os.WriteFile(filepath.Join(r.logwake.folder, "logwake.yaml"), []byte(config), 0o600)
+func (r *rig) limitMemory() (err error) {
+	r.logwake, err = r.configured("limited", memoryLimit, "")
+	return err
 }
 
 // memory measures the peak under a limit, for one transaction that inserts a table's rows and one

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -127,6 +128,19 @@ func withRig(ctx context.Context, binary string, s shape, scenario func(context.
 	r := &rig{shape: s, source: source, logwake: &logwake{binary: binary, folder: folder, pipeline: []string{source.url(), replicaFile}}}
 	r.compare = r.checkCopy
 	return scenario(ctx, r)
+}
+
+// configured returns a Logwake in a folder of its own, whose pipeline has the given settings. Zero memory is the default.
+func (r *rig) configured(name string, memory int, settings string) (*logwake, error) {
+	l := &logwake{binary: r.logwake.binary, folder: filepath.Join(r.logwake.folder, name)}
+	if err := os.Mkdir(l.folder, 0o700); err != nil {
+		return nil, err
+	}
+	config := fmt.Sprintf("pipelines: {%s: {from: %q, to: %s, %s}}\n", name, r.source.url(), replicaFile, settings)
+	if memory > 0 {
+		config += fmt.Sprintf("server: {memory: %dB}\n", memory)
+	}
+	return l, os.WriteFile(filepath.Join(l.folder, "logwake.yaml"), []byte(config), 0o600)
 }
 
 // deliver times one `logwake run --once` on a settled source, then checks the copy.

@@ -99,10 +99,14 @@ func (b *bank) requireEqual() {
 	table := func(name string) func([]string) ([][]string, error) {
 		return func(columns []string) ([][]string, error) { return b.to.rows(b.Context(), name, columns) }
 	}
-	for _, name := range []string{"heartbeat", "accounts", "coins", "events", "shifting"} {
+	for _, name := range []string{"heartbeat", "accounts", "coins", "events", "shifting", "polled"} {
 		matches("TABLE "+name, table(name))
 	}
 	matches("SELECT * FROM filtered WHERE balance % 2 = 0 AND coalesce(doc, '') < 'c'", table("filtered"))
+	matches("SELECT id, balance, doc FROM stamped", table("stamped"))
+	matches("SELECT id, -balance AS owes FROM accounts WHERE balance < 0", table("owing"))
+	matches(`SELECT id % 20 AS band, count(*) AS n, sum(length(doc)) AS size
+		FROM accounts JOIN coins ON value = balance AND mint = '1' GROUP BY 1`, table("wealth"))
 	matches("TABLE marked", func(columns []string) ([][]string, error) { return b.to.present("marked_changes", columns, 1) })
 	matches("SELECT *, 0 AS _deleted FROM marked", func(columns []string) ([][]string, error) {
 		rows, err := table("marked")(columns)

@@ -125,6 +125,16 @@ pipelines:
       heartbeat: {history: true}
       marked: {deletes: soft, history: true}
       filtered: {where: "balance %% 2 = 0 AND coalesce(doc, '') < 'c'"}
+      accounts: {deliver: true}
+      coins: {deliver: true}
+      polled: {mode: full, schedule: 1s}
+      stamped: {mode: incremental, cursor: at, overlap: 100ms, schedule: 1s, detect_deletes: {every: 1ms}}
+    models:
+      owing: {key: id, truncate: apply, sql: "SELECT id, -balance AS owes FROM accounts WHERE balance < 0"}
+      wealth:
+        key: band
+        truncate: apply
+        sql: SELECT id %% 20 AS band, count(*) AS n, sum(length(doc))::int AS size FROM accounts JOIN coins ON value = balance AND mint = '1' GROUP BY 1
 `, b.name, testbed.Password, b.proxy.Port, b.to.url, pick(3, 10, 50, 500000), pick(40, 400, 200000), pick(0, 0, 30))
 	require.NoError(b, os.WriteFile(filepath.Join(b.dir, "logwake.yaml"), []byte(config), 0o600))
 	r, err := startLogwake(b.dir, os.Environ(), b.address, &b.log)
@@ -268,7 +278,7 @@ func (b *bank) handOver(leader *running) {
 // beginVerify puts a load under the next fault. Unlike a reload, it covers up no earlier mistake:
 // a wrong row in either the copy or the load is a difference.
 func (b *bank) beginVerify(r *running) {
-	tables := []string{"public.marked", "public.filtered", "public.accounts", "public.coins", "public.events", "public.shifting"}
+	tables := []string{"wealth", "owing", "public.marked", "public.filtered", "public.accounts", "public.coins", "public.events", "public.shifting"}
 	ctx, cancel := context.WithTimeout(b.Context(), 50*time.Millisecond)
 	defer cancel()
 	_ = r.Control(ctx, "bank", "verify", map[string]any{"tables": tables[b.random.IntN(len(tables)):]}, nil)

@@ -157,6 +157,7 @@ func (s *session) recover() {
 		switch setback, carried := s.carried.setbacks[t.Name]; {
 		case carried && setback.hold != nil:
 			s.hold(t, setback.hold.Kind, &connector.Problem{Cause: setback.hold.Cause, Remedy: setback.hold.Remedy})
+			t.Hold.At = setback.hold.At
 		case carried:
 			s.reload(t, setback.reload)
 		case t.Hold != nil && t.Hold.Kind == heldByValue && s.carried.retryHolds:

@@ -17,9 +17,13 @@ CREATE TABLE shifting (id int PRIMARY KEY, n int, colour colour DEFAULT 'red');
 CREATE TABLE heartbeat (id int PRIMARY KEY, beat bigint NOT NULL, ticks bigint NOT NULL);
 INSERT INTO heartbeat VALUES (1, 0, 0);
 
--- These two go through what accounts does, under policies.
+-- These go through what accounts does, under other policies and modes.
 CREATE TABLE marked (LIKE accounts INCLUDING ALL);
 CREATE TABLE filtered (LIKE accounts INCLUDING ALL);
+CREATE TABLE polled (LIKE accounts INCLUDING ALL);
+CREATE TABLE stamped (LIKE accounts INCLUDING ALL, at timestamptz DEFAULT now());
+INSERT INTO polled TABLE accounts;
+INSERT INTO stamped TABLE accounts;
 INSERT INTO marked TABLE accounts;
 INSERT INTO filtered TABLE accounts;
 
@@ -35,6 +39,11 @@ BEGIN
 END $$;
 CREATE TRIGGER marked AFTER INSERT OR UPDATE OR DELETE ON accounts FOR EACH ROW EXECUTE FUNCTION mirror('marked');
 CREATE TRIGGER filtered AFTER INSERT OR UPDATE OR DELETE ON accounts FOR EACH ROW EXECUTE FUNCTION mirror('filtered');
+CREATE TRIGGER polled AFTER INSERT OR UPDATE OR DELETE ON accounts FOR EACH ROW EXECUTE FUNCTION mirror('polled');
+CREATE TRIGGER stamped AFTER INSERT OR UPDATE OR DELETE ON accounts FOR EACH ROW EXECUTE FUNCTION mirror('stamped');
+
+CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.at := now(); RETURN NEW; END';
+CREATE TRIGGER stamp BEFORE UPDATE ON stamped FOR EACH ROW EXECUTE FUNCTION stamp();
 
 CREATE FUNCTION pick(n int) RETURNS int LANGUAGE sql AS 'SELECT floor(random() * n)::int';
 

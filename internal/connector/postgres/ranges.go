@@ -48,7 +48,8 @@ func (f *filter) ordinal(column change.Column, value int64) string {
 		if value/day <= earliestDay {
 			return "'-infinity'"
 		}
-		moment := fmt.Sprintf("(DATE '1970-01-01' + %d + INTERVAL '%d microseconds')", value/day, value%day)
+		// Before version 15, each field of an interval has 32 bits.
+		moment := fmt.Sprintf("(DATE '1970-01-01' + %d + INTERVAL '%d milliseconds %d microseconds')", value/day, value%day/1000, value%1000)
 		if column.Type.Kind == change.TimestampTZ {
 			return "(" + moment + " AT TIME ZONE 'UTC')"
 		}
