@@ -30,6 +30,6 @@ SEED ?= 1
 
 soak:
 	scripts/install-servers $(addprefix postgresql-,14 15 16 17 18) mysql mariadb mongodb
-	LOGWAKE_ALL_VERSIONS=1 go test -count=1 -timeout 0 -parallel 4 ./cmd/logwake -run TestScripts
+	LOGWAKE_ALL_VERSIONS=1 go test -count=1 -timeout 0 -parallel 4 ./cmd/logwake -run 'TestScripts|TestDelivery'
 	go test -count=1 -timeout 0 -parallel 4 -v ./cmd/logwake -run TestFaults -faults $(FAULTS) -seed $(SEED)
 	scripts/fuzz 30s

@@ -79,7 +79,7 @@ func (b *bench) stored(ctx context.Context, r *rig) error {
 	for i, m := range storedModels {
 		var timed [2]usage
 		for whole, query := range []string{m.query, m.query + noLimit} {
-			l, err := r.configured(fmt.Sprint("model", i, whole), 0, modelSettings(query, m.key))
+			l, err := r.configured(fmt.Sprintf("model%d_%d", i, whole), 0, modelSettings(query, m.key))
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 )
@@ -47,21 +48,24 @@ func (b *bench) polling(ctx context.Context, r *rig) (err error) {
 }
 
 func (b *bench) emptyPoll(ctx context.Context, r *rig) error {
-	scans := func() (indexed, whole int, err error) {
+	if err := r.source.administer(ctx, "ALTER DATABASE "+r.source.name+" SET log_statement = 'all'"); err != nil {
+		return err
+	}
+	scans := func() (queries, whole int, err error) {
 		// A session reports its scans when it ends.
 		err = r.source.await(ctx, "SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database()")
 		if err == nil {
 			err = r.source.run(ctx, "SELECT pg_stat_force_next_flush()")
 		}
 		if err == nil {
-			err = r.source.QueryRow(ctx, "SELECT idx_scan, seq_scan FROM pg_stat_user_tables WHERE relname = 'orders'").Scan(&indexed, &whole)
+			err = r.source.QueryRow(ctx, "SELECT seq_scan FROM pg_stat_user_tables WHERE relname = 'orders'").Scan(&whole)
 		}
-		return indexed, whole, err
+		return strings.Count(r.source.server.Log(), `"public"."orders" WHERE`), whole, err
 	}
 	if _, err := r.logwake.once(ctx); err != nil { // the poll after a load reads again what changed during it
 		return err
 	}
-	indexedBefore, wholeBefore, err := scans()
+	queriesBefore, wholeBefore, err := scans()
 	if err != nil {
 		return err
 	}
@@ -69,12 +73,12 @@ func (b *bench) emptyPoll(ctx context.Context, r *rig) error {
 	if err != nil {
 		return err
 	}
-	indexed, whole, err := scans()
-	indexed, whole = indexed-indexedBefore, whole-wholeBefore
+	queries, whole, err := scans()
+	queries, whole = queries-queriesBefore, whole-wholeBefore
 	b.results = append(b.results, result{
 		scenario: "a poll that finds nothing", shape: r.shape.name, used: used,
-		ours: fmt.Sprintf("%d index scans, %d table scans", indexed, whole), peer: "limit: 1 index scan",
-		ratio: float64(indexed + whole), target: "≤ 1×", met: indexed <= 1 && whole == 0,
+		ours: fmt.Sprintf("queries of the table: %d; whole scans: %d", queries, whole), peer: "limit: 1 query, by an index",
+		ratio: float64(queries + whole), target: "≤ 1×", met: queries == 1 && whole == 0,
 	})
 	return err
 }

@@ -49,8 +49,8 @@ func statusCommand() *cobra.Command {
 
 func printPipeline(p status.Pipeline) {
 	fmt.Printf("%s: %s → %s\n", p.Name, p.Source, p.Destination)
-	fmt.Printf("%s, lag %gs, %s of log retained, %s changes delivered\n",
-		p.State, p.LagSeconds, humanize.Bytes(uint64(p.RetainedBytes)), humanize.Comma(p.Changes))
+	fmt.Printf("%s, lag %ss, %s of log retained, %s changes delivered\n",
+		p.State, humanize.FtoaWithDigits(p.LagSeconds, 3), humanize.Bytes(uint64(p.RetainedBytes)), humanize.Comma(p.Changes))
 	if p.Error != "" {
 		fmt.Println("error:", p.Error)
 	}

@@ -11,6 +11,7 @@ package diff
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -24,6 +25,8 @@ type Comparison struct {
 	Want, Have change.Rows
 	// Repeats says that Want may have a key more than once. Any of those rows will do then.
 	Repeats bool
+	// Rank, if set, narrows those to the rows that rank highest.
+	Rank func(rows arrow.RecordBatch, row int) int64
 	// OnlyIfHad says that Want need not be read if Have is empty.
 	OnlyIfHad bool
 	// Expected is roughly how many rows there are, if that is known.
@@ -33,6 +36,9 @@ type Comparison struct {
 	// Missing and Differing get Want's rows, and Extra gets Have's.
 	Missing, Differing, Extra func(arrow.RecordBatch) error
 }
+
+// Unjudged is the Rank of a row whose key is right whatever Have has under it.
+const Unjudged = math.MaxInt64
 
 // Result is what a Comparison found.
 type Result struct {

@@ -23,6 +23,7 @@ type entry struct {
 	had, wanted int32
 	ours        hash // of Have's row
 	theirs      hash // of Want's row; of several, the greatest, so that the choice is always the same
+	rank        int64
 	matched     bool
 	sample      *sampled
 }
@@ -91,13 +92,20 @@ func (m *matching) matchByKey(want, have change.Rows) error {
 					m.RepeatedKey = m.keyText(view, row)
 				}
 			}
+			if m.Rank != nil {
+				if rank := m.Rank(view, row); e.wanted == 1 || rank > e.rank {
+					e.rank, e.theirs, e.matched = rank, whole, false
+				} else if rank < e.rank {
+					return nil
+				}
+			}
 			if e.matched = e.matched || e.had > 0 && whole == e.ours; whole.Hi >= e.theirs.Hi {
 				e.theirs = whole
 			}
 			return nil
 		}),
 		m.pass(want, index, func(e *entry, view *change.View, row int) error {
-			if e.matched && e.had == 1 || e.wanted > 1 && m.byValue(view, row, m.all) != e.theirs {
+			if e.rank == Unjudged || e.matched && e.had == 1 || e.wanted > 1 && m.byValue(view, row, m.all) != e.theirs {
 				return nil
 			}
 			return m.replace(e, view, row)

@@ -98,7 +98,7 @@ func describe(t *table) status.Placed {
 		shown.History = t.History.describe(t.Policy)
 	}
 	if t.Surplus {
-		shown.Notes = append(slices.Clip(shown.Notes), "the copy keeps rows that the source no longer has, as it was told to")
+		shown.Notes = append(slices.Clip(shown.Notes), keptAsTold)
 	}
 	if t.Repeated > 0 {
 		shown.Notes = append(slices.Clip(shown.Notes), "rows share a `key`, and "+humanize.Comma(t.Repeated)+" have been left out or replaced; a delete of one leaves its key with no row")

@@ -69,6 +69,7 @@ func (s *session) checkCatalog(ctx context.Context) error {
 		}
 	}
 	s.noticeDepartures(listings, choices, chosen)
+	s.forgetDroppedInputs(listings, choices)
 	s.arrangeModels(choices)
 	s.polledTables = slices.DeleteFunc(s.sorted(), func(t *table) bool { return !t.polled() || t.Retired != "" })
 	s.listings, s.reshown = listings, true
@@ -121,6 +122,9 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 		if t.Copy != nil {
 			t.Redefined = bySettings
 		}
+		if t.Copy != nil && t.Policy.Query != c.policy.Query && t.Policy.retains() {
+			s.logger.Warn("deleted rows and history keep the values that the model's earlier query gave", "table", t.Name)
+		}
 		if t.Policy.Local != c.policy.Local {
 			t.leaveCopy()
 		}
@@ -130,8 +134,11 @@ func (s *session) reconcile(ctx context.Context, c *choice) error {
 		t.Policy, t.shape, t.dirty = c.policy, nil, true
 	}
 	s.answerByConfig(t)
-	if s.takeKeep(t); !slices.Equal(t.ReadIDs, c.readIDs) {
-		t.ReadIDs, t.dirty = c.readIDs, true
+	s.takeKeep(t)
+	for _, id := range c.readIDs {
+		if !slices.Contains(t.ReadIDs, id) {
+			t.ReadIDs, t.dirty = append(t.ReadIDs, id), true
+		}
 	}
 	if t.draining() {
 		return nil

@@ -163,12 +163,12 @@ func (s *session) serve(ctx context.Context, requests []*request) error {
 			case t.Following:
 				t.stopPoll()
 				s.abandonLoad(t)
-				t.Load = &load{Reason: "it was asked for"}
+				t.Load = &load{Reason: byRequest}
 			case t.Hold != nil && (t.Hold.Kind == heldByCatalog || t.Hold.Kind == heldByInput), t.asking():
 				r.refusal = &connector.Problem{Cause: fmt.Sprintf("%s cannot be reloaded yet: %s", name, t.Hold.Cause), Remedy: t.Hold.Remedy}
 			default:
 				t.misfits = 0
-				s.reload(t, "it was asked for")
+				s.reload(t, byRequest)
 			}
 			if t.Load != nil && s.header.Paused {
 				s.wantAll()

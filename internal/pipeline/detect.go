@@ -42,7 +42,7 @@ func (s *session) detectDeletes(ctx context.Context, t *table) error {
 	}
 	why := whyNoDetection(t.Source, t.Policy)
 	if t.Surplus {
-		why = "the copy keeps rows that the source no longer has, as it was told to"
+		why = keptAsTold
 	}
 	if why != "" {
 		t.Detected = time.Now()

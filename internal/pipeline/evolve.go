@@ -89,15 +89,14 @@ func (s *session) evolvePolled(t *table, now *change.Table, sameColumns bool) {
 	}
 	switch {
 	case reason == "":
+		t.rewindNumericCursor()
 	case !t.Following:
 		s.restartLoad(t)
 	case s.config.OnSchemaChange == config.SchemaHold:
 		s.holdForChange(t, reason)
 	default:
 		s.reload(t, reason)
-		if t.Redefined = bySource; t.Policy.Mode == config.ModeIncremental && len(now.Key)+len(t.Policy.Key) > 0 {
-			t.Answer = leave
-		}
+		t.Redefined = cmp.Or(t.Redefined, bySource)
 	}
 }
 

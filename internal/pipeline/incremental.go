@@ -37,6 +37,7 @@ func (s *session) beginCursors(ctx context.Context, tables []*table) error {
 	}
 	greatest := map[*table]int64{}
 	for _, t := range tables {
+		t.noteZone(first)
 		column, rules := t.cursorRules()
 		only := t.Source.Only([]int{column})
 		only.Native, greatest[t] = t.Source.Native, cursor.Start
@@ -76,6 +77,17 @@ func hasKey[K comparable, V any](m map[K]V, key K) bool {
 	return has
 }
 
+// rewindNumericCursor has the next poll read everything, since a truncate may have restarted a sequence.
+func (t *table) rewindNumericCursor() {
+	if t.Tracker == nil || t.Load != nil {
+		return
+	}
+	if _, rules := t.cursorRules(); !cursor.Timed(rules.Kind) {
+		t.stopPoll()
+		t.Tracker, t.increment = &cursor.Tracker{Mark: cursor.Start, Floor: cursor.Start}, nil
+	}
+}
+
 // increment is what one poll of an incremental table found.
 type increment struct {
 	horizon        connector.Horizon
@@ -89,9 +101,13 @@ type increment struct {
 // pollIncrement reads past the cursor. Polls overlap, so most of the rows were read last time too.
 func (s *session) pollIncrement(ctx context.Context, t *table) {
 	p, found, last, tracker := s.newPoll(t), &increment{greatest: cursor.Start}, t.increment, t.Tracker
+	if last != nil {
+		t.increment = &increment{nulls: last.nulls} // this poll uses up what that saw, even if it fails
+	}
 	column, rules := t.cursorRules()
 	ordered := t.Policy.Key != nil // of rows that share a key, the latest is written last
 	p.deliver = func(ctx context.Context) error {
+		t.noteZone(found.horizon)
 		if err := s.torn(t, s.deliverIncrement(ctx, t, found, p.rows)); err != nil {
 			return err
 		}
@@ -108,7 +124,7 @@ func (s *session) pollIncrement(ctx context.Context, t *table) {
 		}
 		found.from, found.seen = tracker.From(found.horizon), diff.NewSeen(p.source, s.room())
 		var earlier *diff.Seen
-		if last != nil && last.seen.Whole() && (!keyless || found.from >= last.from) {
+		if last != nil && last.seen != nil && last.seen.Whole() && (!keyless || found.from >= last.from) {
 			earlier, found.sifted = last.seen, true
 		}
 		scan, err := s.source.ScanRange(ctx, p.source,
@@ -202,6 +218,17 @@ func selectByCursor(columns []change.Column, column int, rows arrow.RecordBatch,
 	return change.Select(columns, rows, func(row int) bool { return test(value(row), values.IsNull(row)) })
 }
 
+// cursorRank ranks rows that have the table's shape by their cursor, NULL first.
+func (s *session) cursorRank(t *table) func(rows arrow.RecordBatch, row int) int64 {
+	column := s.shapeOf(t).Out.Index(t.Policy.Cursor)
+	return func(rows arrow.RecordBatch, row int) int64 {
+		if rows.Column(column).IsNull(row) {
+			return cursor.Start
+		}
+		return min(cursor.Values(rows.Column(column))(row), diff.Unjudged-1)
+	}
+}
+
 // takeKeep takes up a table's `keep`. A longer one brings rows back.
 func (s *session) takeKeep(t *table) {
 	keep := t.rule.Keep
@@ -211,16 +238,23 @@ func (s *session) takeKeep(t *table) {
 	if keep != t.Keep {
 		if t.Keep > 0 && (keep == 0 || keep > t.Keep) && t.Following {
 			s.reload(t, "its `keep` is longer")
-			t.Answer = leave
 		}
 		t.Keep, t.Expired, t.dirty = keep, time.Time{}, true
 	}
 }
 
+func (t *table) noteZone(h connector.Horizon) {
+	t.Behind = time.Duration(max(h.Now-h.Local, 0)) * time.Microsecond
+}
+
 // cutoff is the least cursor value that `keep` keeps.
 func (t *table) cutoff() int64 {
 	_, rules := t.cursorRules()
-	return rules.At(time.Now().Add(-t.Keep).UnixMicro())
+	cutoff := time.Now().Add(-t.Keep)
+	if rules.Kind != change.TimestampTZ {
+		cutoff = cutoff.Add(-t.Behind)
+	}
+	return rules.At(cutoff.UnixMicro())
 }
 
 // unexpired leaves out of the source's rows those that are past `keep`. It returns nil if that is all.

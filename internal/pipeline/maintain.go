@@ -110,6 +110,7 @@ func (s *session) maintainModels(ctx context.Context) error {
 		for _, input := range t.inputs {
 			effect = max(effect, s.options.Store.Effect(model.Name(input.Name)))
 		}
+		emptied := slices.IndexFunc(t.inputs, func(input *table) bool { return input.emptied })
 		held := slices.IndexFunc(t.inputs, func(input *table) bool { return input.Hold != nil })
 		switch {
 		case held >= 0 && (t.Hold == nil || t.Hold.Kind == heldByInput):
@@ -120,11 +121,16 @@ func (s *session) maintainModels(ctx context.Context) error {
 		case !t.Following:
 		case !t.inputsLive(), effect == model.Replaced:
 			s.reload(t, "what it reads is being loaded again")
+		case emptied >= 0 && t.rule.Truncate == config.TruncateAsk && !t.Policy.Skip && !t.Policy.Local:
+			s.ask(t, heldByTruncate, "most of the rows of "+t.inputs[emptied].Name.String()+", which it reads, are gone from the source")
 		case effect != model.Untouched:
-			if err := s.refreshModel(ctx, t, effect == model.Truncated); err != nil {
+			if err := s.refreshModel(ctx, t, effect == model.Truncated || emptied >= 0); err != nil {
 				return s.torn(t, err)
 			}
 		}
+	}
+	for _, t := range s.polledTables {
+		t.emptied = false
 	}
 	return nil
 }

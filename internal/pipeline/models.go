@@ -87,15 +87,21 @@ func (m *modelChoice) resolve(name []string, selected []*connector.Listing, mode
 	return found[0]
 }
 
-// readBy reports whether any model reads a table, and returns the test for the columns that they may.
-func readBy(models []*modelChoice, listing *connector.Listing, st *state) (read bool, reads func(column string) bool) {
-	readers := slices.DeleteFunc(slices.Clone(models), func(m *modelChoice) bool {
-		// A table that is renamed is still the one that the model was there to mask.
+// readBy reports whether any model reads a table, or once did: one that is renamed or swapped out
+// is still the one that the model was there to mask.
+func readBy(models []*modelChoice, listing *connector.Listing, st *state) bool {
+	return slices.ContainsFunc(models, func(m *modelChoice) bool {
 		t := st.tables[m.name]
-		return !slices.Contains(m.sources, modelInput{table: listing}) && (t == nil || t.Policy.Query != m.SQL || !slices.Contains(t.ReadIDs, listing.Scanned.ID))
+		return slices.Contains(m.sources, modelInput{table: listing}) || t != nil && slices.Contains(t.ReadIDs, listing.Scanned.ID)
 	})
-	return len(readers) > 0, func(column string) bool {
-		return slices.ContainsFunc(readers, func(m *modelChoice) bool { return m.query.Reads(column) })
+}
+
+func (s *session) forgetDroppedInputs(listings []*connector.Listing, choices []*choice) {
+	for _, c := range choices {
+		t := s.tables[c.name]
+		t.ReadIDs = slices.DeleteFunc(t.ReadIDs, func(id string) bool {
+			return !slices.Contains(c.readIDs, id) && !slices.ContainsFunc(listings, func(l *connector.Listing) bool { return l.Scanned.ID == id })
+		})
 	}
 }
 

@@ -54,7 +54,7 @@ func (p policy) blindDeletes(source *change.Table) bool {
 }
 
 // project decides which columns are read, and as what.
-func (p *Pipeline) project(c *choice, modelReads func(column string) bool, known *table) {
+func (p *Pipeline) project(c *choice, modelReads bool, known *table) {
 	source, rule, earlier := c.source, c.rule, len(c.problems)
 	c.policy = policy{Rules: shape.Rules{Where: rule.Where}, History: rule.History.On, Only: rule.History.Only}
 	if rule.Where != "" {
@@ -72,7 +72,7 @@ func (p *Pipeline) project(c *choice, modelReads func(column string) bool, known
 			}
 			c.policy.Hidden = append(c.policy.Hidden, column.Name)
 		}
-		c.table.Columns = append(c.table.Columns, p.retype(c, column, modelReads(column.Name)))
+		c.table.Columns = append(c.table.Columns, p.retype(c, column, modelReads))
 	}
 	for _, column := range source.Pick(source.Key) {
 		if _, excluded := c.excluded[column.ID]; excluded {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -49,7 +50,7 @@ func (s *session) newPoll(t *table) *poll {
 // launch runs a poll's read in the background.
 func (s *session) launch(ctx context.Context, t *table, p *poll, read func(context.Context) error) {
 	ctx, p.cancel = context.WithCancel(ctx)
-	t.poll = p
+	t.poll, t.polledAt = p, time.Now()
 	go func() {
 		defer s.board.nudge()
 		defer close(p.done)
@@ -79,6 +80,7 @@ func (s *session) scanWhole(table *change.Table, each func(arrow.RecordBatch) er
 
 // startPolls begins the runs that are due.
 func (s *session) startPolls(ctx context.Context) {
+	slices.SortStableFunc(s.polledTables, func(a, b *table) int { return a.polledAt.Compare(b.polledAt) }) // so that slow tables starve no other
 	polling := 0
 	for _, t := range s.polledTables {
 		if t.poll != nil {

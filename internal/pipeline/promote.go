@@ -162,10 +162,11 @@ func (s *session) turnLive(ctx context.Context, p *promotion) error {
 	if p.published {
 		want = s.read(ctx, t, connector.Target{Table: p.stage}, nil)
 	} else {
-		found, err := s.mendCopy(ctx, t, want, stamp, p.removes)
+		found, err := s.mendCopy(ctx, t, s.comparison(t, want, s.copyRows(ctx, t)), stamp, p.removes)
 		if err != nil {
 			return err
 		}
+		t.emptied = t.Load.Refresh && p.removes && found.Extra*2 > found.Had
 		if t.Surplus = t.Surplus && found.Extra > 0; found.Repeated > 0 && t.Repeated == 0 {
 			s.logger.Warn("rows share a `key`, and the copy has one for each", "table", t.Name, "left_out", found.Repeated)
 		}
@@ -198,6 +199,9 @@ func (s *session) finishLoad(t *table) {
 	}
 	if !t.Load.Refresh {
 		t.Verified = nil
+	} else if t.Verified != nil && !t.Verified.None() {
+		t.Verified = new(*t.Verified) // the status has the old one
+		t.Verified.Repaired = true
 	}
 	s.abandonLoad(t)
 	t.Following, t.Checked, t.Undetected = true, time.Now(), ""
@@ -209,6 +213,9 @@ func (s *session) comparison(t *table, want, have change.Rows) diff.Comparison {
 	table := new(*s.shapeOf(t).Out)
 	table.Key = t.Copy.Key
 	comparison := diff.Comparison{Table: table, Want: want, Have: have, Repeats: t.Policy.Key != nil, Room: s.room()}
+	if comparison.Repeats && t.Policy.Cursor != "" {
+		comparison.Rank = s.cursorRank(t)
+	}
 	if t.Load != nil {
 		comparison.Expected = t.Load.Rows
 	}
@@ -216,8 +223,8 @@ func (s *session) comparison(t *table, want, have change.Rows) diff.Comparison {
 }
 
 // mendCopy writes the rows in which a copy differs from what it should have, and only those.
-func (s *session) mendCopy(ctx context.Context, t *table, want change.Rows, stamp ledger.Stamp, removes bool) (diff.Result, error) {
-	l, comparison := s.ledgerOf(ctx, t), s.comparison(t, want, s.copyRows(ctx, t))
+func (s *session) mendCopy(ctx context.Context, t *table, comparison diff.Comparison, stamp ledger.Stamp, removes bool) (diff.Result, error) {
+	l := s.ledgerOf(ctx, t)
 	if t.Answer == config.TruncateApply {
 		l.Skip = false
 	}

@@ -18,6 +18,11 @@ import (
 // leave is the Answer of a load that is to remove nothing: an incremental table's deletes are not its to find.
 const leave = "leave"
 
+const (
+	byRequest  = "it was asked for"
+	keptAsTold = "the copy keeps rows that the source no longer has, as it was told to"
+)
+
 // ask holds a table as it is, until the user says whether rows are to go.
 func (s *session) ask(t *table, kind holdKind, cause string) {
 	name := t.Name.String()
@@ -53,18 +58,25 @@ func (s *session) answerByConfig(t *table) {
 
 // decideRemoval says whether the rows that the copy has and the stage lacks are to go. It may hold the table instead.
 //
-// Rows that Logwake did not put there, or was told to keep, go only when the user says so. Losing
-// most of a table counts as a truncate.
+// Rows that Logwake did not put there, or was told to keep, go only when the user says so, and so do
+// those that an incremental table has outlived its source with. Losing most of a table counts as a truncate.
 func (s *session) decideRemoval(ctx context.Context, t *table, pl *placing) (removes bool, err error) {
 	precious := t.Surplus || t.Copy == nil && (pl.copyPlace.Foreign || !s.traits.Private && !t.Scrap)
 	// Rows that have changed cannot be told from new ones, so those that are kept would be doubled.
-	doubles := len(pl.copy.Key) == 0 && t.Redefined != "" && (t.Policy.Skip || t.Surplus)
+	archive := t.Policy.Mode == config.ModeIncremental && t.Tracker != nil && t.Copy != nil && t.Load.Reason != byRequest &&
+		(t.Redefined != bySettings || t.rule.DetectDeletes == 0)
+	doubles := len(pl.copy.Key) == 0 && t.Redefined != "" && (t.Policy.Skip || t.Surplus || archive)
+	precious = precious || archive
 	switch {
 	case !pl.copyPlace.Exists:
 		return true, nil
 	case t.Answer != "":
 		return t.Answer == config.TruncateApply, nil
+	case archive && !doubles && t.Redefined != bySettings:
+		t.Answer = leave
+		return false, nil
 	case t.Load.Refresh && t.Surplus:
+		s.timetable.skip(t.Name, "deletes: "+keptAsTold+"; to apply them again, run `logwake reload "+t.Name.String()+"`")
 		return false, nil
 	case t.Policy.Local, t.Policy.Skip && !doubles, !precious && !doubles && t.rule.Truncate == config.TruncateApply:
 		return true, nil
@@ -82,6 +94,8 @@ func (s *session) decideRemoval(ctx context.Context, t *table, pl *placing) (rem
 	case t.rule.Truncate == config.TruncateIgnore:
 	case t.Surplus:
 		s.ask(t, heldBySurplus, rows+" in its copy are not at the source, and some of those were kept on purpose")
+	case archive:
+		s.ask(t, heldBySurplus, rows+" in its copy are gone from the source, or are not among those that its new settings select")
 	case precious:
 		s.ask(t, heldBySurplus, fmt.Sprintf("%s that the destination's table %s had before the first load are not at the source", rows, pl.copy.Name))
 	default:
@@ -99,11 +113,15 @@ func (s *session) countExtra(ctx context.Context, t *table, pl *placing, exactly
 	stored := s.storedLayout(t.Copy, pl.copy, t.Former, pl.copyPlace)
 	wanted := pl.copy.Only(pl.copy.Identity())
 	ours := &change.Table{Name: stored.Name}
-	for _, column := range wanted.Columns {
+	var common []int
+	for i, column := range wanted.Columns {
 		if old, kept := stored.Column(column.ID); kept && s.widens(old, column) && wasWritten(t.Copy, old) {
 			column.Name, column.Type = old.Name, widest(column.Type, old.Type)
-			ours.Columns = append(ours.Columns, column)
+			ours.Columns, common = append(ours.Columns, column), append(common, i)
 		}
+	}
+	if len(wanted.Key) == 0 && len(common) > 0 {
+		wanted = wanted.Only(common)
 	}
 	byValue := len(ours.Columns) == len(wanted.Columns)
 	if !byValue {

@@ -87,9 +87,9 @@ func (p *Pipeline) choose(listings []*connector.Listing, st *state) (choices []*
 	chooser := &modelChooser{Pipeline: p, st: st, tables: map[*connector.Listing]*choice{}, inputs: map[*connector.Listing]*choice{}}
 	for _, listing := range selected {
 		c := p.newChoice(listing)
-		read, modelReads := readBy(models, listing, st)
+		read := readBy(models, listing, st)
 		p.exclude(c, byID[c.source.ID], cmp.Or(st.tables[c.name], st.tables[inputName(c.name)]))
-		p.project(c, modelReads, st.tables[c.name])
+		p.project(c, read, st.tables[c.name])
 		// A model that masks a table must not ship the table too.
 		if chooser.tables[listing] = c; c.rule.Deliver != nil && *c.rule.Deliver || c.rule.Deliver == nil && (!read || p.config.ToReplica()) {
 			choices = append(choices, c)

@@ -57,13 +57,15 @@ type table struct {
 	Former []former `json:"former,omitempty"`
 
 	// These are an incremental table's. Undetected says why the last delete detection did nothing.
-	Tracker    *cursor.Tracker `json:"tracker,omitempty"`
-	Keep       time.Duration   `json:"keep,omitempty"`
-	Expired    time.Time       `json:"expired,omitzero"`
-	Detected   time.Time       `json:"detected,omitzero"`
-	Undetected string          `json:"undetected,omitempty"`
+	Tracker *cursor.Tracker `json:"tracker,omitempty"`
+	Keep    time.Duration   `json:"keep,omitempty"`
+	// Behind is how far the source's wall clock is behind UTC.
+	Behind     time.Duration `json:"behind,omitempty"`
+	Expired    time.Time     `json:"expired,omitzero"`
+	Detected   time.Time     `json:"detected,omitzero"`
+	Undetected string        `json:"undetected,omitempty"`
 
-	// These are a model's. Result describes its rows in the store, and ReadIDs has the IDs of what it reads.
+	// These are a model's. Result describes its rows in the store, and ReadIDs has the IDs of what it reads or once did.
 	// NeedsCopy is the ID of a plan that has failed to work row by row.
 	Result    *change.Table `json:"result,omitempty"`
 	ReadIDs   []string      `json:"read_ids,omitempty"`
@@ -81,6 +83,8 @@ type table struct {
 	claimed   bool // in this session
 	running   bool // one of its runs is under way
 	poll      *poll
+	polledAt  time.Time
+	emptied   bool       // the open transaction has removed most of its rows
 	increment *increment // the last poll's
 	plan      *model.Plan
 	inputs    []*table

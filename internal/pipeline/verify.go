@@ -5,9 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"logwake/internal/change"
 	"logwake/internal/config"
 	"logwake/internal/connector"
+	"logwake/internal/cursor"
 	"logwake/internal/diff"
 	"logwake/internal/ledger"
 	"logwake/internal/status"
@@ -35,7 +38,8 @@ func (s *session) scheduleVerify(context.Context) error {
 		if t.Load != nil && t.Load.Verify {
 			return nil
 		}
-		if t.Following && t.Load == nil && t.poll == nil && time.Since(t.Checked) >= every && (!s.options.Once || t.Checked.Before(s.board.began)) {
+		// A full table is compared by each of its runs, and is behind between them.
+		if t.Following && t.Policy.Mode != config.ModeFull && t.Load == nil && t.poll == nil && time.Since(t.Checked) >= every && (!s.options.Once || t.Checked.Before(s.board.began)) {
 			due = append(due, t)
 		}
 	}
@@ -50,17 +54,29 @@ func (s *session) scheduleVerify(context.Context) error {
 func (s *session) verify(ctx context.Context, t *table) error {
 	l, stamp := t.Load, ledger.Stamp{At: later(time.Now(), s.through()).UnixMicro()}
 	want, incremental := s.loadedRows(ctx, t, s.placeTable(t).stage), t.Policy.Mode == config.ModeIncremental
+	comparison := s.comparison(t, want, s.copyRows(ctx, t))
 	if incremental {
-		from := t.Tracker.From(connector.Horizon{})
-		want = s.byCursor(t, want, func(value int64, null bool) bool { return !null && value < from })
+		from, rank := t.Tracker.From(connector.Horizon{}), comparison.Rank
+		if rank == nil {
+			comparison.Want = s.byCursor(t, want, func(value int64, null bool) bool { return !null && value < from })
+			want = comparison.Want
+		} else { // an older row with the same key must not stand for a recent one
+			comparison.Rank = func(rows arrow.RecordBatch, row int) int64 {
+				if value := rank(rows, row); value != cursor.Start && value < from {
+					return value
+				}
+				return diff.Unjudged
+			}
+		}
 	}
 	keeps := t.Surplus || incremental
 	var found diff.Result
 	var err error
 	if l.Repair {
-		found, err = s.mendCopy(ctx, t, want, stamp, !keeps)
+		found, err = s.mendCopy(ctx, t, comparison, stamp, !keeps)
+		t.increment = nil
 	} else {
-		found, err = s.comparison(t, want, s.copyRows(ctx, t)).Run()
+		found, err = comparison.Run()
 	}
 	verified := &status.Verification{Table: t.Name.String(), At: time.Now(), Difference: found.Difference}
 	if keeps || t.Policy.Skip {

@@ -85,7 +85,7 @@ func (c *Counts) Add(more Counts) {
 
 // Alert is a condition that a person should know of.
 type Alert struct {
-	// Kind is retention, pipeline, gap, held or verify.
+	// Kind is retention, pipeline, gap, held, run or verify.
 	Kind    string    `json:"kind"`
 	Table   string    `json:"table,omitempty"`
 	Level   Level     `json:"level"`
