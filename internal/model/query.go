@@ -25,6 +25,7 @@ type Query struct {
 	planner *shape.Planner
 	tree    duck.Node
 	aliases []string
+	renamed [][]any         // the names that each mention gives its first columns
 	words   map[string]bool // every name in it, folded
 	wild    bool            // it may read columns that it does not name
 }
@@ -47,6 +48,7 @@ func Parse(planner *shape.Planner, sql string) (*Query, error) {
 		name := duck.TableName(ref)
 		alias := cmp.Or(text(ref, "alias"), name[len(name)-1])
 		q.Inputs, q.aliases = append(q.Inputs, name), append(q.aliases, alias)
+		q.renamed = append(q.renamed, list(ref, "column_name_alias"))
 		maps.Copy(ref, duck.Node{
 			"alias": alias, "catalog_name": "", "schema_name": "", "table_name": inputName(i), "qualified_name": duck.Node{"path": []any{inputName(i)}},
 		})

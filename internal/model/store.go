@@ -148,7 +148,7 @@ func (s *Store) Commit(ctx context.Context) error {
 	if s.tx = nil; tx.token != "" {
 		s.token = tx.token
 	}
-	return tx.Tx.Commit(ctx, connector.State{Position: change.Position(s.token)})
+	return tx.Commit(ctx, connector.State{Position: change.Position(s.token)})
 }
 
 // Close rolls back.

@@ -2,10 +2,10 @@ package model
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"logwake/internal/change"
 	"logwake/internal/connector"
 	"logwake/internal/duck"
 )
@@ -35,6 +35,9 @@ func keyColumn(i int) string { return fmt.Sprint(connector.OwnPrefix, "_key_", i
 
 // planTrace says why it could not.
 func (p *planning) planTrace() string {
+	if p.keyHas(func(node duck.Node) bool { return text(node, "class") == "COLLATE" }) {
+		return "its key has COLLATE, under which different values may be one"
+	}
 	nullable, reason := p.nullableInputs()
 	if reason != "" {
 		return reason
@@ -86,12 +89,43 @@ func (p *planning) nullableInputs() (nullable []int, reason string) {
 // mentions reports whether an expression may read one of some inputs.
 func (p *planning) mentions(expression any, inputs []int) bool {
 	return has(expression, func(node duck.Node) bool {
-		parts := list(node, "column_names")
-		return len(parts) > 0 && slices.ContainsFunc(inputs, func(i int) bool {
-			first := fmt.Sprint(parts[0])
-			return strings.EqualFold(first, p.aliases[i]) || slices.ContainsFunc(p.inputs[i].Columns, func(c change.Column) bool { return strings.EqualFold(c.Name, first) })
+		return slices.ContainsFunc(inputs, func(i int) bool {
+			return text(node, "class") == "POSITIONAL_REFERENCE" || p.isColumnOf(node, i) || startsWith(node, p.aliases[i])
 		})
 	})
+}
+
+// isColumnOf reports whether a node names one of an input's columns.
+func (p *planning) isColumnOf(node duck.Node, input int) bool {
+	if len(list(node, "column_names")) > 1 && slices.ContainsFunc(p.aliases, func(alias string) bool { return startsWith(node, alias) }) {
+		return startsWith(node, p.aliases[input])
+	}
+	for i, column := range p.inputs[input].Columns {
+		if renamed := p.renamed[input]; i < len(renamed) {
+			column.Name = fmt.Sprint(renamed[i])
+		}
+		if startsWith(node, column.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+func startsWith(reference duck.Node, name string) bool {
+	parts := list(reference, "column_names")
+	return len(parts) > 0 && strings.EqualFold(fmt.Sprint(parts[0]), name)
+}
+
+// ownsKey reports whether the key is made of one input's columns. That it binds there is not enough:
+// another's column may have the name of this table, or of a function.
+func (p *planning) ownsKey(input int) bool {
+	return !p.keyHas(func(node duck.Node) bool {
+		return text(node, "class") == "POSITIONAL_REFERENCE" || text(node, "class") == "COLUMN_REF" && !p.isColumnOf(node, input)
+	})
+}
+
+func (p *planning) keyHas(test func(duck.Node) bool) bool {
+	return slices.ContainsFunc(p.key, func(expression duck.Node) bool { return has(expression, test) })
 }
 
 // isStrict reports whether a condition is sure to fail where a column that it reads is NULL.
@@ -132,7 +166,7 @@ func (p *planning) buildTrace(outer bool) (*trace, error) {
 		return nil, err
 	}
 	if finder["from_table"] = p.tree["from_table"]; !outer {
-		finder["where_clause"] = p.tree["where_clause"]
+		finder["where_clause"] = p.harmless(p.tree["where_clause"])
 	}
 	joined, err := p.bound(finder)
 	if err != nil {
@@ -143,9 +177,17 @@ func (p *planning) buildTrace(outer bool) (*trace, error) {
 	}
 	t.keys = slices.Repeat([]string{joined}, len(p.inputs))
 	for _, ref := range duck.TableRefs(p.tree) {
-		finder["from_table"], finder["where_clause"] = ref, nil
-		if alone, err := p.bound(finder); err == nil && len(p.inputs) > 1 { // the key is this input's own
-			t.keys[inputNumber(ref)] = alone
+		input, own := inputNumber(ref), maps.Clone(finder)
+		switch {
+		case len(p.inputs) > 1 && p.ownsKey(input):
+			own["from_table"], own["where_clause"] = ref, nil
+		case outer:
+			own["from_table"] = matching(p.tree["from_table"], input)
+		default:
+			continue
+		}
+		if sql, err := p.bound(own); err == nil {
+			t.keys[input] = sql
 		}
 	}
 	if t.narrowed, err = p.narrow(fmt.Sprintf("(%s) IN (SELECT %s FROM %s)", strings.Join(key, ", "), strings.Join(columns, ", "), touchedKeys), joined); err != nil {
@@ -153,6 +195,46 @@ func (p *planning) buildTrace(outer bool) (*trace, error) {
 	}
 	t.nulls, err = p.narrow(strings.Join(isNull, " OR "), joined)
 	return t, err
+}
+
+// matching makes INNER the join that brings in an input. A LEFT one would find every key.
+func matching(from any, input int) any {
+	if text(from, "type") != "JOIN" {
+		return from
+	}
+	join := maps.Clone(from.(duck.Node))
+	if text(join["right"], "type") == "BASE_TABLE" && inputNumber(join["right"]) == input {
+		join["join_type"] = "INNER"
+	} else {
+		join["left"] = matching(join["left"], input)
+	}
+	return join
+}
+
+// harmless widens a condition to its terms that compute nothing, since the others might fail on a row
+// that never was. An equality stays where it may be all that joins two tables.
+func (p *planning) harmless(condition any) any {
+	terms := []any{condition}
+	if text(condition, "type") == "CONJUNCTION_AND" {
+		terms = slices.Clone(list(condition, "children"))
+	}
+	crossed := has(p.tree["from_table"], func(node duck.Node) bool { return text(node, "ref_type") == "CROSS" })
+	terms = slices.DeleteFunc(terms, func(term any) bool {
+		return (!crossed || text(term, "type") != "COMPARE_EQUAL") &&
+			has(term, func(node duck.Node) bool { return text(node, "class") == "CAST" || text(node, "class") == "FUNCTION" })
+	})
+	return allOf(terms...)
+}
+
+// allOf joins conditions with AND. Any may be nil, as may the result.
+func allOf(terms ...any) any {
+	switch terms = slices.DeleteFunc(terms, func(term any) bool { return term == nil }); len(terms) {
+	case 0:
+		return nil
+	case 1:
+		return terms[0]
+	}
+	return duck.Node{"class": "CONJUNCTION", "type": "CONJUNCTION_AND", "alias": "", "children": terms}
 }
 
 func inputNumber(ref any) (i int) {
@@ -175,11 +257,7 @@ func (p *planning) narrow(condition, keys string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	where := holder["where_clause"]
-	if own := p.tree["where_clause"]; own != nil {
-		where = duck.Node{"class": "CONJUNCTION", "type": "CONJUNCTION_AND", "alias": "", "children": []any{own, where}}
-	}
-	sql, err := p.spell(duck.Node{"where_clause": where})
+	sql, err := p.spell(duck.Node{"where_clause": allOf(p.tree["where_clause"], holder["where_clause"])})
 	if err == nil {
 		_, err = p.columnsAt("WITH "+touchedKeys+" AS ("+keys+") FROM ("+sql+")", 0)
 	}
