@@ -89,10 +89,11 @@ func (r Rules) overlap() int64 {
 
 // before returns a value an overlap earlier, where values are times.
 func (r Rules) before(value int64) int64 {
-	if !Timed(r.Kind) || value == Start {
+	if !Timed(r.Kind) {
 		return value
 	}
-	return value - max(r.At(r.overlap()), 1)
+	overlap := max(r.At(r.overlap()), 1)
+	return max(value, Start+overlap) - overlap
 }
 
 // Begin returns the Tracker for a load that is about to read. greatest was read before the horizon,
