@@ -2,8 +2,10 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"time"
+	_ "time/tzdata" // a cron line may name a zone, and a small container has none
 
 	"github.com/robfig/cron/v3"
 )
@@ -41,9 +43,20 @@ func parseSchedule(text string) (Schedule, error) {
 	}
 	// The parser needs a space after a time zone.
 	if strings.Contains(text, " ") || strings.HasPrefix(text, "@") {
-		if lines, err := cron.ParseStandard(text); err == nil && !lines.Next(time.Now()).IsZero() {
+		if lines, err := cron.ParseStandard(withSundayAsZero(text)); err == nil && !lines.Next(time.Now()).IsZero() {
 			return Schedule{text: text, cron: lines}, nil
 		}
 	}
 	return Schedule{}, errors.New(`write continuous, an interval such as 5m, or a cron line of five fields that some day matches, such as "*/5 * * * *"`)
+}
+
+var (
+	loneSeven    = regexp.MustCompile(`(^|,)7(,|$)`)
+	throughSeven = regexp.MustCompile(`-7(,|$)`)
+)
+
+// withSundayAsZero respells the day 7, which crontab takes and the parser does not.
+func withSundayAsZero(line string) string {
+	i := strings.LastIndexAny(line, " \t") + 1
+	return line[:i] + throughSeven.ReplaceAllString(loneSeven.ReplaceAllString(line[i:], "${1}0$2"), "-6,0$1")
 }

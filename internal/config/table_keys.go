@@ -86,7 +86,7 @@ func (d *decoder) tableKeys(e *TableEntry) keys {
 		"schedule":       policy(d, e, parseSchedule, func(r *TableRule, v Schedule) { r.Schedule = v }),
 		"cursor":         policy(d, e, asWritten, func(r *TableRule, v string) { r.Cursor = v }),
 		"overlap":        policy(d, e, parsePositiveDuration, func(r *TableRule, v time.Duration) { r.Overlap = v }),
-		"keep":           policy(d, e, parsePositiveDuration, func(r *TableRule, v time.Duration) { r.Keep = v }),
+		"keep":           policy(d, e, parseRetention, func(r *TableRule, v time.Duration) { r.Keep = v }),
 		"detect_deletes": func(f field) { d.detectDeletes(f, e) },
 		"types": func(f field) {
 			e.Types = map[string]string{}
@@ -129,19 +129,35 @@ func (d *decoder) key(f field, e *TableEntry) {
 func (d *decoder) history(f field, e *TableEntry) {
 	history := History{On: true}
 	if f.value.shape == mapping {
-		d.section(f, keys{"keep": into(d, &history.Keep, parsePositiveDuration), "only": into(d, &history.Only, parseSwitch)})
+		d.section(f, keys{"keep": into(d, &history.Keep, parseRetention), "only": into(d, &history.Only, parseSwitch)})
 	} else {
 		into(d, &history.On, parseSwitch)(f)
 	}
 	e.policies = append(e.policies, func(rule *TableRule) { rule.History = history })
 }
 
+const daily = 24 * time.Hour
+
+// parseDetection returns how often deletes are looked for, or zero for never.
+func parseDetection(text string) (time.Duration, error) {
+	if on, err := parseSwitch(text); on {
+		return daily, nil
+	} else if err == nil {
+		return 0, nil
+	}
+	interval, err := parsePositiveDuration(text)
+	if err != nil {
+		return 0, errors.New("write true, false, or how often, such as 6h")
+	}
+	return interval, nil
+}
+
 func (d *decoder) detectDeletes(f field, e *TableEntry) {
-	on, interval := true, 24*time.Hour
+	interval := daily
 	if f.value.shape == mapping {
 		d.section(f, keys{"every": into(d, &interval, parsePositiveDuration)})
-	} else if into(d, &on, parseSwitch)(f); !on {
-		interval = 0
+	} else {
+		into(d, &interval, parseDetection)(f)
 	}
 	e.policies = append(e.policies, func(rule *TableRule) { rule.DetectDeletes = interval })
 }

@@ -69,14 +69,14 @@ func TestEntriesMerge(t *testing.T) {
 		As:      table("sales", "all_orders"),
 		Exclude: []string{"007", "card", "no"},
 		Types:   map[string]string{"a": "BLOB", "b": "varchar"},
-		Renamed: true, Deletes: DeletesHard, DeletedColumn: "_deleted", Truncate: TruncateApply,
+		Renamed: true, Named: true, Mode: ModeCDC, Deletes: DeletesHard, DeletedColumn: "_deleted", Truncate: TruncateApply,
 	}, rule)
 	rule, _ = p.Rule(table("old", "orders"))
 	assert.Equal(t, TableRule{
 		As:      table("old", "renamed"),
 		Exclude: []string{"card"},
 		Types:   map[string]string{"a": "text", "b": "varchar"},
-		Renamed: true, Deletes: DeletesHard, DeletedColumn: "_deleted", Truncate: TruncateApply,
+		Renamed: true, Named: true, Mode: ModeCDC, Deletes: DeletesHard, DeletedColumn: "_deleted", Truncate: TruncateApply,
 	}, rule)
 	assert.Equal(t, 6, p.Tables[1].Line)
 }
@@ -94,7 +94,7 @@ func TestPoliciesMerge(t *testing.T) {
 		"audit":  {Deletes: DeletesSoft, Truncate: TruncateApply, Key: []string{"a", "b"}, History: History{On: true, Only: true}},
 	} {
 		rule, _ := p.Rule(table("public", name))
-		want.As, want.DeletedColumn = table("public", name), "gone"
+		want.As, want.DeletedColumn, want.Mode, want.Named = table("public", name), "gone", ModeCDC, name != "users"
 		assert.Equal(t, want, rule)
 	}
 }

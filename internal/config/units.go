@@ -96,3 +96,13 @@ func parsePositiveDuration(text string) (time.Duration, error) {
 	}
 	return duration, err
 }
+
+var capitalM = regexp.MustCompile(`^[\d.]+\s*M$`)
+
+// parseRetention refuses 6M: read as minutes, it would remove what was to stay for months.
+func parseRetention(text string) (time.Duration, error) {
+	if capitalM.MatchString(text) {
+		return 0, errors.New("a capital M could be months or minutes; write days, such as 180d, or min")
+	}
+	return parsePositiveDuration(text)
+}

@@ -120,6 +120,7 @@ var syntaxHints = []struct {
 	{regexp.MustCompile(`\x{A0}`), "the line holds a no-break space: type a plain one"},
 	{regexp.MustCompile(`[\[{,:]\s*\$\{.*\}.*[\]}]`), `inside [ ] or { }, put quotes around "${NAME}"`},
 	{regexp.MustCompile(`:\s+\w+:\s*(#.*)?$`), `put quotes around a value that ends in a colon, as in "memory:"`},
+	{regexp.MustCompile(`\bschedule:\s+[*@]`), `put quotes around a schedule that starts with * or @, as in "*/5 * * * *"`},
 	{regexp.MustCompile(`^\s*(- )?\*`), "put quotes around a pattern that starts with *"},
 	{regexp.MustCompile(`^\s*(- )?"[^"]*"\.`), `put single quotes around the whole pattern, as in '"My schema".orders'`},
 }
