@@ -3,8 +3,11 @@ package conformance
 import (
 	"context"
 	"io"
+	"maps"
+	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -138,6 +141,82 @@ var readerCases = map[string]func(*reading){
 			RequireSameRows(r, keys[:min(len(keys), 800)], r.rows(scan))
 		}
 	},
+	"a range has both its bounds, and NULLs only if asked": func(r *reading) {
+		const least, most = math.MinInt64, math.MaxInt64
+		r.insertVisits("3", nil, "-2", "2", "10", "2", nil, "1")
+		for within, want := range map[connector.Range][]any{
+			{From: 2, Through: 3}:                     {"2", "2", "3"},
+			{From: 2, Through: 2}:                     {"2", "2"},
+			{From: 4, Through: 9}:                     nil,
+			{From: 3, Through: 2}:                     nil,
+			{From: least, Through: -2}:                {"-2"},
+			{From: 3, Through: most}:                  {"3", "10"},
+			{From: least, Through: most}:              {"-2", "1", "2", "2", "3", "10"},
+			{From: 3, Through: most, Nulls: true}:     {nil, nil, "3", "10"},
+			{From: 4, Through: 9, Nulls: true}:        {nil, nil},
+			{From: least, Through: most, Nulls: true}: {nil, nil, "-2", "1", "2", "2", "3", "10"},
+		} {
+			require.ElementsMatch(r, want, r.visitsIn(within), "%+v", within)
+		}
+	},
+	"an ordered range ascends across batches": func(r *reading) {
+		r.insertVisits("3", nil, "-2", "2", "10", "2", "1")
+		require.Equal(r, []any{"-2", "1", "2", "2", "3"}, r.visitsIn(connector.Range{From: -2, Through: 9, Ordered: true}))
+		withNulls := r.visitsIn(connector.Range{From: 2, Through: math.MaxInt64, Ordered: true, Nulls: true})
+		require.Contains(r, withNulls, nil)
+		require.Equal(r, []any{"2", "2", "3", "10"}, slices.DeleteFunc(withNulls, func(id any) bool { return id == nil }))
+	},
+	"the last of a range is one row with its greatest value": func(r *reading) {
+		require.Empty(r, r.visitsIn(connector.Range{From: math.MinInt64, Through: math.MaxInt64, Last: true}))
+		r.insertVisits("3", nil, "10", "2", "2")
+		for through, want := range map[int64][]any{math.MaxInt64: {"10"}, 9: {"3"}, 2: {"2"}, 1: nil} {
+			require.Equal(r, want, r.visitsIn(connector.Range{From: math.MinInt64, Through: through, Last: true}), "through %d", through)
+		}
+		require.Equal(r, []any{"10"}, r.visitsIn(connector.Range{From: math.MinInt64, Through: math.MaxInt64, Last: true, Nulls: true}))
+	},
+	"the horizon has the database's clock": func(r *reading) {
+		h := r.horizon()
+		require.WithinDuration(r, time.Now(), time.UnixMicro(h.Now), time.Minute)
+		require.WithinDuration(r, time.UnixMicro(h.Now), time.UnixMicro(h.Local), 15*time.Hour)
+		require.Greater(r, r.horizon().Now, h.Now)
+	},
+	"the horizon names a transaction for as long as it is open": func(r *reading) {
+		for i, end := range []func(Transaction){Transaction.Commit, Transaction.Rollback} {
+			before, txn := r.horizon().Open, r.database.Begin()
+			txn.Insert("orders", notes(2)[i])
+			begun := r.horizon().Open
+			maps.DeleteFunc(begun, func(name string, _ bool) bool { _, earlier := before[name]; return earlier })
+			require.Len(r, begun, 1)
+			name := slices.Collect(maps.Keys(begun))[0]
+			r.restart()
+			require.Contains(r, r.horizon().Open, name)
+			end(txn)
+			require.NotContains(r, r.horizon().Open, name)
+		}
+	},
+}
+
+func (r *reading) insertVisits(ids ...any) {
+	for _, id := range ids {
+		r.insert("visits", Row{id, "seen"})
+	}
+}
+
+// visitsIn returns the ids in a range, read in the smallest batches.
+func (r *reading) visitsIn(within connector.Range) (ids []any) {
+	scan, err := r.source.ScanRange(r.Context(), r.table("visits"), within, 1)
+	require.NoError(r, err)
+	for _, row := range r.rows(scan) {
+		require.Equal(r, Row{row[0], "seen"}, row)
+		ids = append(ids, row[0])
+	}
+	return ids
+}
+
+func (r *reading) horizon() connector.Horizon {
+	h, err := r.source.Horizon(r.Context())
+	require.NoError(r, err)
+	return h
 }
 
 // chunks cuts up a table, with a new Source for each cursor.

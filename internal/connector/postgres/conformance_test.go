@@ -3,9 +3,12 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
+	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -24,6 +27,48 @@ func TestMain(m *testing.M) {
 func TestReader(t *testing.T) { onEachVersion(t, conformance.TestReader) }
 
 func TestLog(t *testing.T) { onEachVersion(t, conformance.TestLog) }
+
+func TestRangesOfTimesAreExactInAnyZone(t *testing.T) {
+	server, err := testbed.Shared(testbed.Newest)
+	require.NoError(t, err)
+	name, err := server.NewDatabase(t.Context(), "")
+	require.NoError(t, err)
+	app := connectAsOwner(t, server.URL(name, name))
+	app.exec("ALTER DATABASE %s SET timezone = 'Asia/Tokyo'", ident(name))
+	app.exec(`CREATE TABLE times (day date, wall timestamp, instant timestamptz);
+		INSERT INTO times SELECT v::date, v::timestamp, v::timestamptz
+		FROM unnest('{-infinity, 1969-12-31 23:59:59.999999Z, 2024-11-03 05:30:00.000001Z, infinity}'::text[]) v`)
+	source := app.Source()
+	defer source.Close()
+	_, err = source.Identity(t.Context())
+	require.NoError(t, err)
+	listings, err := source.Tables(t.Context())
+	require.NoError(t, err)
+
+	count := func(column int, from, through int64) (rows int) {
+		scan, err := source.ScanRange(t.Context(), listings[0].Table, connector.Range{Column: column, From: from, Through: through}, 1<<20)
+		require.NoError(t, err)
+		defer scan.Close()
+		batch, err := scan.Next()
+		for ; err == nil; batch, err = scan.Next() {
+			rows += change.Count(batch)
+		}
+		require.ErrorIs(t, err, io.EOF)
+		return rows
+	}
+	moment := time.Date(2024, 11, 3, 5, 30, 0, 1000, time.UTC)
+	for column, value := range []int64{moment.Unix() / 86400, moment.UnixMicro(), moment.UnixMicro()} {
+		require.Equal(t, 1, count(column, value, value), column)
+		require.Equal(t, 1, count(column, -1, -1), column)
+		require.Equal(t, 0, count(column, 0, value-1), column)
+		require.Equal(t, 1, count(column, value+1, math.MaxInt64), column)
+		require.Equal(t, 3, count(column, math.MinInt64+1, value), column)
+	}
+
+	h, err := source.Horizon(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, (9 * time.Hour).Microseconds(), h.Local-h.Now)
+}
 
 func onEachVersion(t *testing.T, suite func(*testing.T, func(*testing.T) conformance.Database)) {
 	for _, version := range []testbed.Version{testbed.Oldest, testbed.Newest} {

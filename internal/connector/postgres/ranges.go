@@ -24,7 +24,7 @@ func (s *Source) ScanRange(ctx context.Context, table *change.Table, r connector
 		terms = append(terms, name+" <= "+f.ordinal(column, r.Through))
 	}
 	switch within := strings.Join(terms, " AND "); {
-	case !r.Nulls:
+	case !r.Nulls || r.Last:
 		f.terms = []string{within}
 	case len(terms) > 1:
 		f.terms = []string{"(" + within + " OR " + name + " IS NULL)"}
@@ -42,7 +42,10 @@ func (f *filter) ordinal(column change.Column, value int64) string {
 	const earliestDay = -2_440_588 // PostgreSQL's first
 	switch column.Type.Kind {
 	case change.Date:
-		return fmt.Sprintf("DATE '1970-01-01' + %d", max(value, earliestDay))
+		if value < earliestDay {
+			return "'-infinity'"
+		}
+		return fmt.Sprintf("DATE '1970-01-01' + %d", value)
 	case change.Timestamp, change.TimestampTZ:
 		const day = 86_400_000_000
 		if value/day <= earliestDay {
