@@ -18,7 +18,7 @@ var mayImport = map[string][]string{
 	"change/*":    {"change"},
 	"duck":        {"change"},
 	"diff":        {"change"},
-	"ledger":      {"change"},
+	"ledger":      {"change", "connector", "diff"},
 	"shape":       {"change", "connector", "duck"},
 	"cursor":      {"change", "connector"},
 	"model":       {"change", "connector", "diff", "duck", "shape"},

@@ -166,11 +166,12 @@ func (c *cells) nan(row int) bool {
 // rescaleTo appends an elastic decimal to a Builder that has another scale.
 func (c *cells) rescaleTo(b *Builder, row int) {
 	value, by := c.decimal(row), b.typ.Scale-c.typ.Scale
-	if by < 0 {
+	switch {
+	case by < 0:
 		b.overflowed = b.Rescale(c.typ.Scale) != nil || b.overflowed
-	} else if value.Abs().Less(decimal128.GetScaleMultiplier(int(MaxPrecision - by))) {
+	case value.Abs().Less(decimal128.GetScaleMultiplier(int(MaxPrecision - by))):
 		value = value.IncreaseScaleBy(by)
-	} else {
+	default:
 		b.overflowed = true
 	}
 	b.AppendDecimal(value)

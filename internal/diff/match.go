@@ -39,9 +39,9 @@ func (m *matching) matchParts(want, have *Spool) error {
 	if err := cmp.Or(want.split(parts, m.hasher, m.spread), have.split(parts, m.hasher, m.spread)); err != nil {
 		return err
 	}
-	m.missing = newBatcher(m.columns, m.Room, m.Comparison.Missing)
-	m.differing = newBatcher(m.columns, m.Room, m.Comparison.Differing)
-	m.extra = newBatcher(m.columns, m.Room, m.Comparison.Extra)
+	m.missing = newBatcher(m.columns, m.Room, m.Missing)
+	m.differing = newBatcher(m.columns, m.Room, m.Differing)
+	m.extra = newBatcher(m.columns, m.Room, m.Extra)
 	match := m.matchByKey
 	if len(m.Table.Key) == 0 {
 		match = m.matchCopies

@@ -98,7 +98,9 @@ func (db *DB) lockDown(files []string) error {
 	if err := conn.registerIncoming(); err != nil {
 		return err
 	}
+	// The row group pruner can give ORDER BY ... LIMIT the wrong rows.
 	return conn.Exec(`SET GLOBAL TimeZone = 'UTC';
+		SET disabled_optimizers = 'row_group_pruner';
 		SET allowed_paths = [` + strings.Join(allowed, ", ") + `];
 		SET allowed_configs = ['preserve_insertion_order'];
 		SET enable_external_access = false;

@@ -43,7 +43,7 @@ func (m image) over(base image, unsent []int, columns int) image {
 	return m
 }
 
-func (m image) appendIdentity(buf []byte, columns []int) []byte {
+func (m image) identity(columns []int) (buf []byte) {
 	for _, column := range columns {
 		cell := m.cell(column)
 		buf = cell.view.AppendIdentity(buf, int(cell.row), column)

@@ -204,7 +204,7 @@ func (w *walk) play() {
 		if s.from != s.to || to.presence == absent || to.presence == deleted {
 			op = Created
 		}
-		if to.presence == present && w.Polled && bytes.Equal(to.appendIdentity(nil, w.all), m.appendIdentity(nil, w.all)) {
+		if to.presence == present && w.Polled && bytes.Equal(to.identity(w.all), m.identity(w.all)) {
 			continue
 		}
 		if to.presence == present && len(w.Table.Key) > 0 && !w.cameFrom(to, c) {
@@ -246,7 +246,7 @@ func (w *walk) cameFrom(s *slot, c change.Change) bool {
 	}
 	// A destination may have rewritten JSON.
 	identity := slices.DeleteFunc(slices.Clone(w.Table.Identity()), func(column int) bool { return w.Table.Columns[column].Type.Kind == change.JSON })
-	return bytes.Equal(s.appendIdentity(nil, identity), whole(w.view, row).appendIdentity(nil, identity))
+	return bytes.Equal(s.identity(identity), whole(w.view, row).identity(identity))
 }
 
 func (w *walk) remove(c change.Change, s *slot) {

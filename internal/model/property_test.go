@@ -30,7 +30,11 @@ var tables = []relation{{name: "a", key: []string{"id"}}, {name: "b", key: []str
 
 func TestRandomModelsEqualTheirQueries(t *testing.T) {
 	var all, traced, projected int
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	chosen := []uint64{114} // whose ORDER BY ... LIMIT needs the row group pruner off
+	for n := range *seeds {
+		chosen = append(chosen, *firstSeed+n)
+	}
+	for _, seed := range chosen {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w, r := newWorld(t), rand.New(rand.NewPCG(seed, 0))
 			for _, table := range tables {

@@ -70,7 +70,7 @@ func (s *session) move(ctx context.Context, t *table, c *choice) error {
 	for layout, to := range moves {
 		place := places[to.Name]
 		inTheWay := place.Exists && s.fold(to.Name) != s.fold((*layout).Name) && (!s.traits.Private || c.policy.retains())
-		if place.Refusal() != nil || inTheWay {
+		if refused := place.Refusal() != nil; refused || inTheWay {
 			return nil
 		}
 	}

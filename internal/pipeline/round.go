@@ -63,7 +63,7 @@ func (s *session) loadRound(ctx context.Context) (loaded bool, err error) {
 		}
 	}
 
-	pieces, abandoned := make(chan piece, 2), make(chan struct{})
+	pieces, abandoned := make(chan piece, s.piecesPerBatch()), make(chan struct{})
 	var reads []*read
 	go func() {
 		defer close(pieces)
@@ -92,6 +92,15 @@ func (s *session) loadRound(ctx context.Context) (loaded bool, err error) {
 		return false, err
 	}
 	return true, s.endRound(ctx, firsts, reads, unfit)
+}
+
+// piecesPerBatch divides the rows that wait to be written. An embedded destination takes large pieces
+// best. Any other is the slowest step, and should not stand idle while a round's first piece is read.
+func (s *session) piecesPerBatch() int {
+	if s.traits.Private {
+		return 2
+	}
+	return 32
 }
 
 // dueLoads picks the loads for a round: those under way first, then the smallest tables.
@@ -211,7 +220,7 @@ func (s *session) planChunks(ctx context.Context, t *table, after connector.Curs
 func (s *session) readChunk(ctx context.Context, r *read, limit int, pieces chan<- piece, abandoned <-chan struct{}) (err error) {
 	if r.scan == nil {
 		r.scan, r.snapshot, err = openSeeing(r.unseen, func() (connector.Scan, error) {
-			return s.source.Scan(ctx, r.source, r.chunk, s.options.BatchBytes/2)
+			return s.source.Scan(ctx, r.source, r.chunk, s.options.BatchBytes/s.piecesPerBatch())
 		})
 		if err != nil {
 			return err

@@ -224,7 +224,7 @@ func (tt *timetable) restore(records map[string]string) error {
 		tt.with(stored.Name, func(s *subject) {
 			if stored.Succeeded.After(s.Succeeded) {
 				later := slices.DeleteFunc(s.Runs, func(run status.Run) bool { return !run.Ended.After(stored.last().Ended) })
-				s.Runs, s.Succeeded = append(stored.Runs, later...), stored.Succeeded
+				s.Runs, s.Succeeded = slices.Concat(stored.Runs, later), stored.Succeeded
 			}
 			s.dirty = s.last().Ended.After(stored.last().Ended)
 		})

@@ -26,7 +26,8 @@ var stateCases = map[string]func(*writing){
 		require.Empty(w, w.another("second").reopen().Records)
 	},
 	"record keys are opaque": func(w *writing) {
-		want := connector.State{Position: "1", Records: map[string]string{"@a": "1", "_a": "2", "position": "3", "a": "4", "A": "5", "a ": "6"}}
+		want := connector.State{Position: "1", Records: map[string]string{"@a": "1", "_a": "2", "position": "3", "a": "4", "A": "5"}}
+		want.Records["a "] = "6"
 		want.Records[strings.Repeat("long.$", 100)] = strings.Repeat("é", 100_000)
 		w.commitState(want)
 		require.Equal(w, want, w.reopen())
