@@ -70,8 +70,8 @@ func (s *session) move(ctx context.Context, t *table, c *choice) error {
 	for layout, to := range moves {
 		place := places[to.Name]
 		inTheWay := place.Exists && s.fold(to.Name) != s.fold((*layout).Name) && (!s.traits.Private || c.policy.retains())
-		if refused := place.Refusal() != nil; refused || inTheWay {
-			return nil
+		if place.Refusal() != nil || inTheWay {
+			return nil //nolint:nilerr // the table is loaded under its new name instead, which reports the refusal
 		}
 	}
 	s.logger.Info("renamed", "table", t.Name, "to", c.as)
