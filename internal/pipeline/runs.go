@@ -138,7 +138,7 @@ func (s *subject) end(failure string) {
 	run.Ended, run.Error, s.current, s.dirty = time.Now(), failure, nil, true
 	if last := s.last(); failure == "" {
 		s.Succeeded = run.Started
-	} else if last.Error == failure && run.Counts == (status.Counts{}) { // so that an outage does not push out all else
+	} else if last.Error != "" && run.Counts == (status.Counts{}) { // so that an outage does not push out all else
 		run.Started, run.Counts, s.Runs = last.Started, last.Counts, s.Runs[:len(s.Runs)-1]
 	}
 	s.Runs = append(slices.Clone(s.Runs[max(len(s.Runs)+1-keptRuns, 0):]), run)
