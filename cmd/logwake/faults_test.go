@@ -259,7 +259,14 @@ func (b *bank) injectFault(i int) {
 func (b *bank) handOver(leader *running) {
 	port, err := testbed.FreePort()
 	require.NoError(b, err)
-	standby, err := startLogwake(b.dir, os.Environ(), fmt.Sprint("127.0.0.1:", port), &b.log)
+	dir := b.dir
+	if b.to.server != nil { // a frozen process keeps its local store
+		dir = b.TempDir()
+		config, err := os.ReadFile(filepath.Join(b.dir, "logwake.yaml"))
+		require.NoError(b, err)
+		require.NoError(b, os.WriteFile(filepath.Join(dir, "logwake.yaml"), config, 0o600))
+	}
+	standby, err := startLogwake(dir, os.Environ(), fmt.Sprint("127.0.0.1:", port), &b.log)
 	require.NoError(b, err)
 	defer standby.end(syscall.SIGKILL)
 	require.NoError(b, standby.await(func(status.Report) error { return nil }))

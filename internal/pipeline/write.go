@@ -80,8 +80,10 @@ func (s *session) room() diff.Room {
 // cannot be rolled back, the table is first marked, durably; the caller clears the mark when its
 // facts match the destination again, and a session that finds one reloads the table.
 func (s *session) define(ctx context.Context, t *table, change func(connector.Tx) error) error {
-	if s.traitsFor(t.Policy).ImmediateDDL {
+	if s.traits.ImmediateDDL { // even in the store, which commits with the next table's mark
 		t.Unsettled, t.dirty = true, true
+	}
+	if s.traitsFor(t.Policy).ImmediateDDL {
 		if err := s.commit(ctx); err != nil {
 			return err
 		}

@@ -85,7 +85,7 @@ func TestAUsersColumnsAreRenamedOnlyWhereThatIsSure(t *testing.T) {
 	require.Equal(t, []row{{"1", "was a", nil}}, conformance.Decode(e.Read(later)))
 
 	swapped := newTable("notes", 1, later.Columns[0], later.Columns[2], later.Columns[1])
-	require.ErrorContains(t, e.Tx().Alter(t.Context(), connector.Target{Table: later}, swapped, nil), "reload")
+	require.ErrorIs(t, e.Tx().Alter(t.Context(), connector.Target{Table: later}, swapped, nil), connector.ErrReshaped)
 }
 
 func TestAViewOutlastsAReplacedTable(t *testing.T) {
