@@ -113,6 +113,10 @@ func (b *bank) connect() *pgx.Conn {
 // start runs Logwake with new options.
 func (b *bank) start() {
 	pick := func(choices ...int) int { return choices[b.random.IntN(len(choices))] }
+	smallBatch := 40
+	if b.to.mongo != nil {
+		smallBatch = 200 // or its commits could not keep up with the workload
+	}
 	config := fmt.Sprintf(`
 pipelines:
   bank:
@@ -135,7 +139,7 @@ pipelines:
         key: band
         truncate: apply
         sql: SELECT id %% 20 AS band, count(*) AS n, sum(length(doc))::int AS size FROM accounts JOIN coins ON value = balance AND mint = '1' GROUP BY 1
-`, b.name, testbed.Password, b.proxy.Port, b.to.url, pick(3, 10, 50, 500000), pick(40, 400, 200000), pick(0, 0, 30))
+`, b.name, testbed.Password, b.proxy.Port, b.to.url, pick(3, 10, 50, 500000), pick(smallBatch, 400, 200000), pick(0, 0, 30))
 	require.NoError(b, os.WriteFile(filepath.Join(b.dir, "logwake.yaml"), []byte(config), 0o600))
 	r, err := startLogwake(b.dir, os.Environ(), b.address, &b.log)
 	require.NoError(b, err)
