@@ -45,16 +45,20 @@ func (c *Conn) stream(sql string, columns []change.Column, batchBytes int, each 
 	if err := rows.open(c, sql, nil); err != nil {
 		return err
 	}
-	out := change.NewRowBuilder(columns)
+	out, expected := change.NewRowBuilder(columns), 0
 	for chunk := bindings.FetchChunk(rows.result); chunk.Ptr != nil; chunk = bindings.FetchChunk(rows.result) {
 		for i, column := range columns {
 			appendRange := planCopy(out.Columns[i], column.Type, mapping.DataChunkGetVector(chunk, mapping.IdxT(i)))
 			appendRange(0, int(mapping.DataChunkGetSize(chunk)))
 		}
 		if mapping.DestroyDataChunk(&chunk); out.Size() >= batchBytes {
+			expected = out.Len()
 			if err := each(out.Finish()); err != nil {
 				return err
 			}
+		} else if expected > 0 { // growing bit by bit would copy each row five times
+			out.Reserve(min(expected, batchBytes/(out.Size()/max(out.Len(), 1)+1)))
+			expected = 0
 		}
 	}
 	if mapping.ResultError(&rows.result) != "" {
