@@ -114,7 +114,7 @@ func (b *bank) connect() *pgx.Conn {
 func (b *bank) start() {
 	pick := func(choices ...int) int { return choices[b.random.IntN(len(choices))] }
 	smallBatch := 40
-	if b.to.mongo != nil {
+	if b.to.server != nil {
 		smallBatch = 200 // or its commits could not keep up with the workload
 	}
 	config := fmt.Sprintf(`
